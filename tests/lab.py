@@ -12,6 +12,7 @@ Nodes are plain API objects. A stand-in kubelet marks bound pods Ready and finis
 import contextlib
 import http.client
 import json
+import os
 import secrets
 import shutil
 import socket
@@ -168,6 +169,10 @@ class Lab:
         self.never_ready = None
         self.wait(lambda: not sum(self._delete_all(*entry.split()) for entry in CLEARED))
 
+    def signal_controllers(self, number):
+        """SIGSTOP leaves the controllers' view of the cluster behind, until SIGCONT."""
+        os.killpg(self._controller_manager.pid, number)
+
     def kubeconfig_of(self, namespace, service_account):
         """A kubeconfig with no more rights than this existing service account."""
         path = f"/api/v1/namespaces/{namespace}/serviceaccounts/{service_account}/token"
@@ -255,6 +260,7 @@ class Lab:
             "--leader-elect=false", f"--controllers={CONTROLLERS}",
             "--kube-api-qps=2000", "--kube-api-burst=4000",
         )  # fmt: skip
+        self._controller_manager = self._processes[-1]
         threading.Thread(target=self._kubelet, daemon=True).start()
 
     def _kubelet(self):

@@ -21,11 +21,9 @@ class Admission(Task):
 
     def advance(self) -> Waiting | None:
         assert self.leg.target
-        pod, toleration = self._read(), pods.toleration_for(self.leg.target)
-        tolerations = pod["spec"].get("tolerations", [])
-        if pods.node_of(pod) is None and toleration not in tolerations:
-            pods.nominate(self.scene.client, pod, self.leg.target)
-            self.scene.client.patch(POD.path_of(pod), {"spec": {"tolerations": [*tolerations, toleration]}})
+        pod = self._read()
+        if pods.node_of(pod) is None:
+            pods.let_onto(self.scene.client, pod, self.leg.target)
         return self.await_start(pod)
 
     def _read(self) -> Json:

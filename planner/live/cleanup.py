@@ -6,7 +6,7 @@ from collections.abc import Collection
 from contextlib import suppress
 
 from planner.live import hold, lease, marks, pods
-from planner.live.client import ApiError, Client
+from planner.live.client import Client
 from planner.live.controllers import Controller
 from planner.live.kinds import NODE, POD, VM_MIGRATION, Json
 from planner.live.stops import Stale
@@ -36,11 +36,7 @@ def clean_up(scene: Scene, stay_cordoned: Collection[str] = ()) -> None:
     scene.guards.lift(stay_cordoned)
     scene.hold.lift()
     for pod in client.items(POD, selector=marks.PLAN):
-        try:
-            pods.unmark(client, pod)
-        except ApiError as error:
-            if error.status != 404:
-                raise
+        pods.unmark(client, pod)
 
 
 def _finish(client: Client, pod: Json) -> None:

@@ -6,7 +6,8 @@ import json
 import logging
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from pathlib import Path
@@ -47,6 +48,15 @@ class ApiError(Exception):
         return self.status in (409, 429) or self.status >= 500 or "exceeded quota" in str(self)
 
 
+@contextmanager
+def unless_gone() -> Iterator[None]:
+    try:
+        yield
+    except ApiError as error:
+        if error.status != 404:
+            raise
+
+
 class Client:
     def __init__(self, context: str | None, kubeconfig: str | os.PathLike[str] | None) -> None:
         """Raises InputError. Makes no request."""
@@ -66,12 +76,9 @@ class Client:
         return self._request("GET", path, query)
 
     def find(self, path: str) -> Json | None:
-        try:
+        with unless_gone():
             return self.get(path)
-        except ApiError as error:
-            if error.status != 404:
-                raise
-            return None
+        return None
 
     def items(
         self,
@@ -101,22 +108,22 @@ class Client:
     def create(self, path: str, body: Json, *, dry_run: bool = False) -> Json:
         return self._request("POST", path, {"dryRun": "All" if dry_run else ""}, body)
 
-    def patch(self, path: str, body: Json) -> Json:
+    def patch(self, path: str, body: Json, *, strategic: bool = False) -> Json:
         """A merge patch. A `resourceVersion` or `uid` in it is a precondition."""
-        return self._request("PATCH", path, {}, body)
+        media = "strategic-merge-patch+json" if strategic else "merge-patch+json"
+        return self._request("PATCH", path, {}, body, media)
 
     def delete(self, path: str, **preconditions: str) -> None:
-        try:
+        with unless_gone():
             self._request("DELETE", path, {}, {"preconditions": preconditions})
-        except ApiError as error:
-            if error.status != 404:
-                raise
 
-    def _request(self, method: str, path: str, query: dict[str, Any], body: Json | None = None) -> Json:
+    def _request(
+        self, method: str, path: str, query: dict[str, Any], body: Json | None = None, media: str = "json"
+    ) -> Json:
         headers = {
             "Accept": "application/json",
             "Accept-Encoding": "gzip",
-            "Content-Type": "application/merge-patch+json" if method == "PATCH" else "application/json",
+            "Content-Type": f"application/{media}",
             "User-Agent": "placement-planner",
         }
         with self._credentials:  # asking for them runs the exec plugin again once they have expired

@@ -77,6 +77,19 @@ class Replicas:
         first = self.item["spec"].get("ordinals", {}).get("start", 0)
         return [f"{self.controller.name}-{ordinal}" for ordinal in range(first, first + self.desired)]
 
+    @property
+    def version(self) -> str:
+        return str(self.item["metadata"]["resourceVersion"])
+
+    def has_counted(self, since: str | None) -> bool:
+        """Whether the controller has reported all of its pods, in a status newer than that version.
+
+        A ReplicaSet that has seen a pod go, but not the next come, makes one too many and then deletes one.
+        A StatefulSet cannot, as the name is taken.
+        """
+        reported = self.item.get("status", {}).get("replicas", 0)
+        return self.controller.stateful or (self.version != since and reported >= len(self.owned))
+
     def fresh_name(self) -> str:
         return f"{self.controller.name}-"[:58] + "".join(secrets.choice(_SUFFIX_LETTERS) for _ in range(5))
 

@@ -6,8 +6,9 @@ The hold is a ValidatingAdmissionPolicy. It lapses by itself unless a run keeps 
 from __future__ import annotations
 
 import json
+import secrets
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import astuple
 from datetime import timedelta
@@ -42,9 +43,11 @@ class Hold:
         if wanted == self.held and (not wanted or self._age() < LAPSES_AFTER / 5):
             return
         new = [each for each in wanted if not self.covers(each)]
-        self._write(wanted)
+        # An earlier policy stays in force for a moment, so only this one's own refusal proves anything.
+        refusal = f"{_REFUSAL} (hold {secrets.token_hex(4)})"
+        self._write(wanted, refusal)
         if new:
-            self._await(new[0].read(self._client), refused=True)
+            self._await(new[0].read(self._client), lambda answer: refusal in answer)
             time.sleep(RELOAD_SECONDS)  # for the API servers that did not answer us
         self.held = wanted
 
@@ -66,7 +69,7 @@ class Hold:
         self._client.delete(POLICY_PATH)
         self.held = frozenset()
         if lacking:
-            self._await(lacking[0], refused=False)
+            self._await(lacking[0], lambda answer: _REFUSAL not in answer)
 
     def _put_back(self, replicas: Replicas) -> None:
         names = replicas.names if replicas.controller.stateful else [replicas.fresh_name()]
@@ -78,12 +81,12 @@ class Hold:
     def _age(self) -> timedelta:
         return timedelta.max if self._written is None else timedelta(seconds=time.time() - self._written)
 
-    def _write(self, controllers: frozenset[Controller]) -> None:
+    def _write(self, controllers: frozenset[Controller], refusal: str) -> None:
         started, client = time.time(), self._client
         exists = client.find(POLICY_PATH)  # also brings the server's time up to date
         metadata = {"name": marks.NAME, "labels": {marks.PLAN: self._plan}}
         held = {marks.HELD: json.dumps([astuple(each) for each in sorted(controllers)])}
-        policy = {"metadata": metadata | {"annotations": held}, "spec": self._rules(controllers)}
+        policy = {"metadata": metadata | {"annotations": held}, "spec": self._rules(controllers, refusal)}
         if exists:
             client.patch(POLICY_PATH, policy)
         else:
@@ -93,7 +96,7 @@ class Hold:
             client.create(POLICY_BINDING.path(), {"metadata": metadata, "spec": spec})
         self._written = started
 
-    def _rules(self, controllers: frozenset[Controller]) -> Json:
+    def _rules(self, controllers: frozenset[Controller], refusal: str) -> Json:
         # The API server stamps a pod before it validates it, which gives the policy a clock.
         until = (self._client.server_time + LAPSES_AFTER).strftime("%Y-%m-%dT%H:%M:%SZ")
         uids = json.dumps(sorted(each.uid for each in controllers))
@@ -107,10 +110,10 @@ class Hold:
         return {
             "failurePolicy": "Ignore",
             "matchConstraints": {"resourceRules": [creation]},
-            "validations": [{"expression": " || ".join(allowed), "message": _REFUSAL, "reason": "Forbidden"}],
+            "validations": [{"expression": " || ".join(allowed), "message": refusal, "reason": "Forbidden"}],
         }
 
-    def _await(self, replicas: Replicas, *, refused: bool) -> None:
+    def _await(self, replicas: Replicas, expected: Callable[[str], bool]) -> None:
         """Tries the controller's own request as a dry run, until the API server answers as it should."""
         owner = replicas.controller
         probe = replicas.new_pod(self._client, f"{owner.name}-0" if owner.stateful else replicas.fresh_name())
@@ -121,7 +124,7 @@ class Hold:
                 self._client.create(POD.path(owner.namespace), probe, dry_run=True)
             except ApiError as error:
                 answer = str(error)
-            if (_REFUSAL in answer) == refused:
+            if expected(answer):
                 return
             if time.monotonic() > deadline:
                 raise Stop(f"a change to the hold on {owner} does not take effect: {answer}")

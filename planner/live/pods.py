@@ -1,11 +1,11 @@
-"""What we ask of a pod, and what we do to one."""
+"""What we ask of a pod, and what we do to one. A pod can go at any moment, so that is never an error here."""
 
 from __future__ import annotations
 
 import json
 
 from planner.live import marks
-from planner.live.client import ApiError, Client
+from planner.live.client import ApiError, Client, unless_gone
 from planner.live.kinds import POD, Json
 
 
@@ -56,7 +56,7 @@ def is_gated(pod: Json) -> bool:
 
 
 def evict(client: Client, pod: Json, *, dry_run: bool = False, only_unchanged: bool = False) -> None:
-    """Never takes down a later pod of the same name. One that is gone already is no error."""
+    """Never takes down a later pod of the same name."""
     fields = ("uid", "resourceVersion") if only_unchanged else ("uid",)
     eviction = {
         "apiVersion": "policy/v1",
@@ -64,11 +64,8 @@ def evict(client: Client, pod: Json, *, dry_run: bool = False, only_unchanged: b
         "metadata": {"name": name_of(pod)},
         "deleteOptions": {"preconditions": {field: pod["metadata"][field] for field in fields}},
     }
-    try:
+    with unless_gone():
         client.create(f"{POD.path_of(pod)}/eviction", eviction, dry_run=dry_run)
-    except ApiError as error:
-        if error.status != 404:
-            raise
 
 
 def delete(client: Client, pod: Json) -> None:
@@ -77,15 +74,20 @@ def delete(client: Client, pod: Json) -> None:
 
 def nominate(client: Client, pod: Json, node: str | None) -> None:
     """The scheduler tries a pod's nominated node before any other, with all of its filters."""
-    body = {"metadata": {"uid": pod["metadata"]["uid"]}, "status": {"nominatedNodeName": node}}
-    client.patch(f"{POD.path_of(pod)}/status", body)
+    _patch(client, pod, {"status": {"nominatedNodeName": node}}, "/status")
 
 
 def ungate(client: Client, pod: Json) -> None:
-    now = client.get(POD.path_of(pod))
-    gates = [gate for gate in now["spec"].get("schedulingGates", ()) if gate["name"] != marks.GATE]
-    metadata = {"resourceVersion": now["metadata"]["resourceVersion"]}
-    client.patch(POD.path_of(pod), {"metadata": metadata, "spec": {"schedulingGates": gates}})
+    """Leaves the gates of others as they are by now."""
+    _patch(client, pod, {"spec": {"schedulingGates": [{"name": marks.GATE, "$patch": "delete"}]}})
+
+
+def let_onto(client: Client, pod: Json, node: str) -> None:
+    """Lets a Pending pod past this node's reservation."""
+    tolerations, toleration = pod["spec"].get("tolerations", []), toleration_for(node)
+    if toleration not in tolerations:
+        nominate(client, pod, node)
+        _patch(client, pod, {"spec": {"tolerations": [*tolerations, toleration]}})
 
 
 def toleration_for(node: str | None) -> Json:
@@ -104,10 +106,22 @@ def may_be_meant_for(pod: Json, node: str | None) -> bool:
 
 def hand_over(client: Client, copy: Json) -> None:
     """Gives a surge copy to its ReplicaSet."""
-    metadata = {"ownerReferences": [controller_of(copy)], "annotations": {marks.HEIR_OF: None}}
-    client.patch(POD.path_of(copy), {"metadata": {"uid": copy["metadata"]["uid"], **metadata}})
+    owners = [controller_of(copy), {"$patch": "replace"}]
+    _patch(client, copy, {"metadata": {"ownerReferences": owners, "annotations": {marks.HEIR_OF: None}}})
 
 
 def unmark(client: Client, pod: Json) -> None:
     metadata = {"labels": {marks.PLAN: None}, "annotations": {marks.TARGET: None, marks.WAVE: None}}
-    client.patch(POD.path_of(pod), {"metadata": metadata})
+    _patch(client, pod, {"metadata": metadata})
+
+
+def _patch(client: Client, pod: Json, change: Json, part: str = "") -> None:
+    """Never changes a later pod of the same name."""
+    path, uid = POD.path_of(pod), pod["metadata"]["uid"]
+    try:
+        client.patch(
+            path + part, change | {"metadata": {**change.get("metadata", {}), "uid": uid}}, strategic=True
+        )
+    except ApiError:
+        if (now := client.find(path)) and now["metadata"]["uid"] == uid:
+            raise

@@ -7,6 +7,7 @@ the planned node, open the gate, and the scheduler binds the pod.
 from __future__ import annotations
 
 import json
+from dataclasses import dataclass
 
 from planner.live import marks, pods
 from planner.live.client import ApiError
@@ -17,6 +18,20 @@ from planner.live.stops import Stop
 from planner.live.tasks import Scene, Task, Waiting
 
 _HOLD = Waiting("the hold on its controller")
+
+
+@dataclass(frozen=True, slots=True)
+class _Outset:
+    """A controller's replicas when a step began."""
+
+    desired: int
+    ready: int
+    uids: frozenset[str]
+
+    @classmethod
+    def of(cls, replicas: Replicas) -> _Outset:
+        uids = frozenset(pod["metadata"]["uid"] for pod in replicas.active)
+        return cls(replicas.desired, sum(map(pods.is_ready, replicas.owned)), uids)
 
 
 class Replacement(Task):
@@ -33,12 +48,14 @@ class Replacement(Task):
         self._bound = self._owned = bool(
             standing.new and pods.node_of(standing.new) and not pods.is_surge_copy(standing.new)
         )
-        self._ready_at_first: int | None = None
+        self._counted = self._owned  # by the controller
+        self._given_at: str | None = None  # the controller's version when it got the new pod
+        self._at_first: _Outset | None = None
 
     @property
     def needs_held(self) -> Controller | None:
         """Not while an eviction is refused: the budget may be waiting for the controller to make a pod."""
-        settled = self._bound and self._owned and self._departed
+        settled = self._bound and self._counted and self._departed
         return self._controller if (self._cleared or self._departed) and not settled else None
 
     @property
@@ -71,8 +88,7 @@ class Replacement(Task):
 
     def advance(self) -> Waiting | None:
         replicas = self.scene.replicas(self._controller)
-        if self._ready_at_first is None:
-            self._ready_at_first = sum(pods.is_ready(pod) for pod in replicas.owned)
+        self._at_first = self._at_first or _Outset.of(replicas)
         if self._surges:
             waiting = self._arrive(replicas) or self._depart(replicas) or self._hand_over(replicas)
         else:
@@ -112,7 +128,8 @@ class Replacement(Task):
 
     def _budgets_cannot_answer(self, error: ApiError, replicas: Replicas, old: Json) -> bool:
         """Then the old pod of a surge goes as in a rolling update, if as many pods stay Ready as were."""
-        if sum(pods.is_ready(pod) for pod in replicas.active if pod is not old) < (self._ready_at_first or 0):
+        assert self._at_first
+        if sum(pods.is_ready(pod) for pod in replicas.active if pod is not old) < self._at_first.ready:
             return False
         if error.status == 500:
             return "more than one PodDisruptionBudget" in str(error)
@@ -139,14 +156,16 @@ class Replacement(Task):
             self.scene.open_node(target)
             self._name = self._name or replicas.fresh_name()
             new = replicas.pods[self._name] = self._create(replicas, self._name)
-            self._made = True
-        if new is None or not pods.is_active(new):
+            self._made, self._given_at = True, replicas.version
+        if new is None or not pods.is_active(new) or (self._given_at and not marks.is_ours(new)):
             self.scene.open_node(target)
-            raise Stop(f"the new pod {self._controller.namespace}/{self._name} has failed or was deleted")
+            lost = f"the new pod {self._controller.namespace}/{self._name} has failed or was deleted"
+            raise Stop(lost, *self._interference(replicas))
         if pods.is_gated(new):
             pods.nominate(client, new, target)
             pods.ungate(client, new)
         self._bound, self._owned = pods.node_of(new) is not None, not pods.is_surge_copy(new)
+        self._counted = self._counted or (self._owned and replicas.has_counted(self._given_at))
         if self._departed and not self._owned:
             return None  # its ReplicaSet is a pod short until it has the copy
         seconds = replicas.item["spec"].get("minReadySeconds", 0)
@@ -168,14 +187,35 @@ class Replacement(Task):
         if unplaced:
             pods.evict(self.scene.client, unplaced[0], only_unchanged=True)
             del replicas.pods[pods.name_of(unplaced[0])]
+            return Waiting(f"{self._controller} to lack a replica")
+        return self._await_gap(replicas)
+
+    def _await_gap(self, replicas: Replicas) -> Waiting:
+        """Another step of the wave may yet leave one."""
+        if found := self._interference(replicas):
+            raise Stop(*found)
         return Waiting(f"{self._controller} to lack a replica")
+
+    def _interference(self, replicas: Replicas) -> list[str]:
+        """What others did since the step began, that leaves no place for its new pod."""
+        assert self._at_first
+        found = [
+            f"{self._controller} has itself made pod {pods.name_of(pod)} on node {node}"
+            for pod in replicas.owned
+            if (node := pods.node_of(pod))
+            and not marks.is_ours(pod)
+            and pod["metadata"]["uid"] not in self._at_first.uids
+        ]
+        if replicas.desired < self._at_first.desired:
+            found.append(f"{self._controller} was scaled down to {replicas.desired}")
+        return found
 
     def _free_name(self, replicas: Replicas, unplaced: list[Json]) -> Waiting | None:
         taken = {pods.name_of(pod) for pod in replicas.active} - set(map(pods.name_of, unplaced))
         free = [name for name in replicas.names if name not in taken]
         own = pods.name_of(self._old) if self._old else self.leg.step.pod
         if not free:
-            return Waiting(f"{self._controller} to lack a replica")
+            return self._await_gap(replicas)
         name = own if own in free else free[0]
         if pod := replicas.pods.get(name):
             if pod in unplaced:
@@ -213,6 +253,7 @@ class Replacement(Task):
         if len(replicas.owned) >= replicas.desired:
             raise Stop(f"{self._controller} has replaced the pod that was to make way for {self._name}")
         pods.hand_over(self.scene.client, copy)
+        self._given_at = replicas.version
         del copy["metadata"]["annotations"][marks.HEIR_OF]
         return Waiting(f"{self._controller} to take pod {self._name} over")
 

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from planner.cli import apply as command
 from planner.live import hold, lease
 from tests.lab import ApiError, path_of
 from tests.live.harness import Site
@@ -24,6 +25,23 @@ def site(lab, accounts, tmp_path, monkeypatch):
     for path in (lease.PATH, hold.BINDING_PATH, hold.POLICY_PATH):
         with contextlib.suppress(ApiError):
             lab.call("DELETE", path)
+
+
+@pytest.fixture
+def when(monkeypatch):
+    """Runs an action once, just before apply reports such an event."""
+
+    def arrange(event, action, matches=lambda *_: True):
+        original, pending = getattr(command._Session, event), [action]
+
+        def report(session, *arguments):
+            if pending and matches(*arguments):
+                pending.pop()()
+            original(session, *arguments)
+
+        monkeypatch.setattr(command._Session, event, report)
+
+    return arrange
 
 
 @pytest.fixture

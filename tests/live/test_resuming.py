@@ -40,9 +40,9 @@ class Line:
     def __init__(self, monkeypatch, cuts):
         self.dead, original = False, Client._request
 
-        def request(client, method, path, query, body=None):
+        def request(client, method, path, query, body=None, *media):
             if not self.dead:
-                answer = original(client, method, path, query, body)
+                answer = original(client, method, path, query, body, *media)
                 writes = method != "GET" and not query.get("dryRun") and not re.search("lease|review", path)
                 self.dead = writes and cuts(method, path, body)
             if self.dead:

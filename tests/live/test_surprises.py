@@ -4,30 +4,12 @@ import json
 
 import pytest
 
-from planner.cli import apply as command
 from planner.live import pods
 from tests.live.harness import NODES, move, start, stop
 from tests.live.objects import budget, deployment, node, pod, stateful_set
 
 KARPENTER = "karpenter.sh/do-not-disrupt"
 AUTOSCALER = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
-
-
-@pytest.fixture
-def when(monkeypatch):
-    """Runs an action once, just before apply reports such an event."""
-
-    def arrange(event, action, matches=lambda *_: True):
-        original, pending = getattr(command._Session, event), [action]
-
-        def report(session, *arguments):
-            if pending and matches(*arguments):
-                pending.pop()()
-            original(session, *arguments)
-
-        monkeypatch.setattr(command._Session, event, report)
-
-    return arrange
 
 
 def block_evictions(site, app):
