@@ -6,13 +6,13 @@ import copy
 import secrets
 from dataclasses import dataclass
 
+from planner.cluster.pod_labels import POD_INDEX, POD_NAME, REVISION_HASH
 from planner.live.client import Client
 from planner.live.kinds import NAMESPACE, POD, REPLICA_SET, REVISION, STATEFUL_SET, Json
 from planner.live.pods import controller_of, is_active, is_surge_copy, name_of
 from planner.live.stops import Stale
 
 KINDS = {kind.name: kind for kind in (REPLICA_SET, STATEFUL_SET)}
-REVISION_LABEL = "controller-revision-hash"
 _SUFFIX_LETTERS = "bcdfghjklmnpqrstvwxz2456789"  # Kubernetes' own, which spell no words
 _OPERATORS = {"In": "{} in ({})", "NotIn": "{} notin ({})", "Exists": "{}", "DoesNotExist": "!{}"}
 
@@ -138,11 +138,7 @@ class Replicas:
 
 def _give_identity(pod: Json, stateful_set: Json, revision: str) -> None:
     name, spec = name_of(pod), pod["spec"]
-    pod["metadata"]["labels"] |= {
-        REVISION_LABEL: revision,
-        "statefulset.kubernetes.io/pod-name": name,
-        "apps.kubernetes.io/pod-index": name.rpartition("-")[2],
-    }
+    pod["metadata"]["labels"] |= {REVISION_HASH: revision, POD_NAME: name, POD_INDEX: name.rpartition("-")[2]}
     claims = [name_of(each) for each in stateful_set.get("volumeClaimTemplates", ())]
     spec |= {"hostname": name, "subdomain": stateful_set.get("serviceName", "")}
     spec["volumes"] = [

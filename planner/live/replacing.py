@@ -9,9 +9,10 @@ from __future__ import annotations
 import json
 from dataclasses import dataclass
 
+from planner.cluster.pod_labels import REVISION_HASH
 from planner.live import marks, pods
 from planner.live.client import ApiError
-from planner.live.controllers import REVISION_LABEL, Controller, Replicas
+from planner.live.controllers import Controller, Replicas
 from planner.live.kinds import BUDGET, POD, Json
 from planner.live.progress import Standing
 from planner.live.stops import Stop
@@ -68,7 +69,7 @@ class Replacement(Task):
             raise Stop(f"{self.leg.subject} belongs to a StatefulSet, which cannot surge")
         if self._controller.stateful and old and not self._departed:
             revision = replicas.revision_for(pods.name_of(old))
-            if old["metadata"]["labels"].get(REVISION_LABEL) != revision:
+            if old["metadata"]["labels"].get(REVISION_HASH) != revision:
                 raise Stop(
                     f"{self.leg.subject} would come back as revision {revision}: finish its rollout first"
                 )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from planner.cluster.pod_labels import CONTROLLER_LABELS
 from planner.cluster.selectors import HOSTNAME, Labels, PodSelector
 from planner.cluster.workloads import ReplicaClass
 from planner.patches.draft import Draft
@@ -11,14 +12,6 @@ from planner.patches.pods import Layout
 from planner.patches.tree import Json, get, put
 from planner.sources.caps import CAP_DOMAINS
 from planner.sources.kubernetes.selectors import LabelSelectorModel
-
-# Controllers add these, and their values differ between the pods or the revisions of one workload.
-POD_OWN_LABELS = (
-    "pod-template-hash",
-    "controller-revision-hash",
-    "statefulset.kubernetes.io/pod-name",
-    "apps.kubernetes.io/pod-index",
-)
 
 
 def capped(draft: Draft, obj: Json, layout: Layout, labels: Labels, selector: Json | None = None) -> Json:
@@ -113,7 +106,7 @@ def _selectors(draft: Draft, labels: Labels, own: Json | None) -> Iterator[Json 
         return
     whole = {"matchLabels": dict(labels)}
     strangers = _strangers(draft, own or whole)
-    ours = {*labels, *POD_OWN_LABELS, *(key for each in draft.workload.classes for key in each.spec.labels)}
+    ours = CONTROLLER_LABELS.union(labels, *(each.spec.labels for each in draft.workload.classes))
     expressions: dict[str, Json] = {}
     for theirs in (each.spec.labels for each in strangers):
         if key := next((key for key in sorted(theirs) if key not in ours), None):

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from planner.patches.cap import POD_OWN_LABELS, capped
+from planner.cluster.pod_labels import CONTROLLER_LABELS, without_labels
+from planner.patches.cap import capped
 from planner.patches.draft import Draft
 from planner.patches.objects import finish
 from planner.patches.pods import Layout, pinned
@@ -66,7 +67,7 @@ def _object(draft: Draft, kind: str) -> Json:
     if is_owner and get(found, "metadata", "name") in (workload.name, None):
         return found
     pod = get(found, "spec", "template") or found
-    labels = {k: v for k, v in (get(pod, "metadata", "labels") or {}).items() if k not in POD_OWN_LABELS}
+    labels = without_labels(get(pod, "metadata", "labels") or {}, CONTROLLER_LABELS)
     metadata = {"labels": labels, "annotations": get(pod, "metadata", "annotations")}
     spread = list(map(_as_in_template, _spread(pod["spec"])))
     fields = {"affinity": pod["spec"].get("affinity"), "topologySpreadConstraints": spread}

@@ -15,6 +15,7 @@ from typing import Any, Literal
 
 from planner.cluster.model import Cluster
 from planner.cluster.nodes import Node
+from planner.cluster.pod_labels import CONTROLLER_LABELS, without_labels
 from planner.cluster.podspec import PodSpec
 from planner.cluster.workloads import Workload
 from planner.plan.model import Basis
@@ -103,7 +104,13 @@ def _workload_aspects(workload: Workload) -> dict[str, object]:
         "readiness": summed(each.current for each in classes if not each.ready),
         "terminating pods": summed(each.current for each in workload.classes if each.role == "terminating"),
         "requests": [spec.requests for spec in specs],
-        "labels": [spec.labels for spec in specs],
+        "labels": [without_labels(spec.labels, CONTROLLER_LABELS) for spec in specs],
+        # Apart, as they are kept only while some rule reads them, and that may be another workload's.
+        "controller labels": [
+            labels
+            for spec in specs
+            if (labels := {key: spec.labels[key] for key in CONTROLLER_LABELS.intersection(spec.labels)})
+        ],
         "scheduling rules": [rules for spec in specs if (rules := _scheduling_rules(spec))],
         "volumes": [spec.volumes for spec in specs if spec.volumes],
         "revisions": len(classes) > 1

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.live.harness import move
-from tests.live.objects import HOSTNAME, budget, deployment, node, pod, stateful_set
+from tests.live.objects import HOSTNAME, budget, deployment, node, pod, spread, stateful_set
 
 WEB = deployment("web", 2)
 APART = {"labelSelector": {"matchLabels": {"app": "web"}}, "topologyKey": HOSTNAME}
@@ -83,6 +83,20 @@ def test_churn_that_does_not_touch_the_plan_is_passed_over(planned):
     planned.change(node("new"), {"spec": {"unschedulable": None}})
     planned.apply()
     assert planned.placement()["web"] == {"new": 2}
+
+
+def test_it_does_not_matter_who_else_selects_by_a_controllers_labels(site):
+    """Such a label is kept only while some rule reads it."""
+    site.add(node("old"), deployment("web"), stateful_set("db", 2), ready=3)
+    site.add(node("new", 8))
+    inventory = site.folder / "inventory.yaml"
+    inventory.write_text("rules: [{count: {matchLabels: {apps.kubernetes.io/pod-index: '0'}}, max: 1}]")
+    site.solve(inventory, "--goal", "repair", "--drain", "old")
+    by_revision = spread("api", HOSTNAME, matchLabelKeys=["pod-template-hash"])
+    elsewhere = {"nodeSelector": {HOSTNAME: "new"}, "topologySpreadConstraints": [by_revision]}
+    site.add(deployment("api", **elsewhere), ready=4)
+    site.apply()
+    assert site.placement() == {"web": {"new": 1}, "db": {"new": 2}, "api": {"new": 1}}
 
 
 def test_a_dry_run_only_reads_and_a_no_changes_nothing(planned):

@@ -3,32 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable, Set
+from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 
 from planner.cluster.podspec import PodSpec
-from planner.cluster.selectors import Labels
 from planner.cluster.workloads import MoveMode, Pin, Pod, ReplicaClass, Role
-from planner.sources.kubernetes.live_pods import REVISION_HASH, TEMPLATE_HASH
 from planner.sources.kubernetes.mounts import Mounts
-
-POD_NAME = "statefulset.kubernetes.io/pod-name"
-POD_INDEX = "apps.kubernetes.io/pod-index"
-# Controllers set these, to tell a workload's pods or revisions apart.
-CONTROLLER_LABELS = frozenset(
-    [
-        POD_NAME,
-        POD_INDEX,
-        TEMPLATE_HASH,
-        REVISION_HASH,
-        "pod-template-generation",
-        "batch.kubernetes.io/job-completion-index",
-    ]
-)
-
-
-def without_labels(labels: Labels, unread: Set[str]) -> dict[str, str]:
-    return {key: value for key, value in labels.items() if key not in unread}
 
 
 @dataclass(frozen=True, slots=True)

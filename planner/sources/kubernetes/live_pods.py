@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from planner.cluster.findings import Finding
+from planner.cluster.pod_labels import REVISION_HASH, TEMPLATE_HASH
 from planner.cluster.selectors import Labels
 from planner.sources.draft import Draft
 from planner.sources.kubernetes.fields import dig, mappings
@@ -15,9 +16,6 @@ from planner.sources.kubernetes.objects import CONTROLLER_KINDS, Key, Object, Ob
 from planner.sources.kubernetes.owners import Owner
 from planner.sources.kubernetes.pod_model import Blueprint, PodParser, daemon_node
 from planner.sources.kubernetes.selectors import LabelSelectorModel
-
-TEMPLATE_HASH = "pod-template-hash"
-REVISION_HASH = "controller-revision-hash"
 
 
 @dataclass(slots=True)

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from planner.cluster.findings import Finding
+from planner.cluster.pod_labels import CONTROLLER_LABELS
 from planner.cluster.selectors import LabelIndex, LabelSelector
 from planner.cluster.workloads import Autoscaler, DisruptionBudget, Workload
 from planner.sources.draft import Document, Draft
 from planner.sources.eligibility import NodeFinder
 from planner.sources.kubernetes.admission import Admission, Plugins
 from planner.sources.kubernetes.census import take_census
-from planner.sources.kubernetes.classes import CONTROLLER_LABELS
 from planner.sources.kubernetes.controllers import managed_by
 from planner.sources.kubernetes.fields import dig
 from planner.sources.kubernetes.live_pods import Lineage, LivePod, read_pods

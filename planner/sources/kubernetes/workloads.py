@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from planner.cluster.findings import Finding
+from planner.cluster.pod_labels import POD_INDEX, POD_NAME, REVISION_HASH, TEMPLATE_HASH, without_labels
 from planner.cluster.selectors import Labels
 from planner.cluster.source import Source
 from planner.cluster.workloads import Pin, Pod, ReplicaClass, Role
@@ -15,10 +16,10 @@ from planner.sources import limits
 from planner.sources.draft import Draft
 from planner.sources.eligibility import NodeFinder
 from planner.sources.kubernetes.admission import Admission, Applicant, Plugins
-from planner.sources.kubernetes.classes import POD_INDEX, POD_NAME, Group, Grouper, Traits, without_labels
+from planner.sources.kubernetes.classes import Group, Grouper, Traits
 from planner.sources.kubernetes.daemons import nodes_lacking
 from planner.sources.kubernetes.fields import dig
-from planner.sources.kubernetes.live_pods import REVISION_HASH, TEMPLATE_HASH, LivePod
+from planner.sources.kubernetes.live_pods import LivePod
 from planner.sources.kubernetes.mounts import Mounter, Mounts
 from planner.sources.kubernetes.owners import Owner, Template
 from planner.sources.kubernetes.pod_model import Blueprint
