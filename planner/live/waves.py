@@ -19,6 +19,7 @@ from planner.live.view import place_of
 AT_ONCE = 200  # bounds the hold's policy and each round's requests; a wave's steps may run in any order
 SHORTEST_PAUSE, LONGEST_PAUSE = 0.05, 2.0
 WORTH_TELLING = 5.0  # seconds of one wait
+WITHDRAWALS = 10  # rounds; the scheduler's update of a Pending pod makes its eviction conflict
 
 
 @dataclass
@@ -71,7 +72,13 @@ class Driver:
     def _withdraw_pending(self, controller: Controller) -> None:
         """They would take freed room before their step. One that is bound meanwhile is left alone."""
         client = self.scene.client
-        while pending := [pod for pod in controller.read(client).active if place_of(pod) is None]:
+        for attempts_left in reversed(range(WITHDRAWALS)):
+            self.lease.ensure()
+            pending = [pod for pod in controller.read(client).active if place_of(pod) is None]
+            if not pending:
+                return
+            if not attempts_left:
+                raise Stop(f"{controller} still has a Pending pod after repeated evictions")
             for pod in pending:
                 try:
                     pods.evict(client, pod, only_unchanged=True)

@@ -8,7 +8,7 @@ import pytest
 from planner.live import hold, marks, pods
 from planner.live.client import Client
 from planner.live.controllers import Controller
-from tests.lab import ApiError, collection
+from tests.lab import ApiError, collection, path_of
 from tests.live.harness import move, start, stop
 from tests.live.objects import deployment, node, stateful_set
 
@@ -133,3 +133,49 @@ def test_cleanup_goes_on_when_a_pod_vanishes_under_it(site, monkeypatch, moment)
     site.clean_up()
     site.settle(ready=1)
     assert site.traces() == []
+
+
+def test_a_controller_that_keeps_replacing_its_pending_pod_stops_the_run(site, monkeypatch):
+    site.add(node("only", 1), deployment("api", tolerations=[{"operator": "Exists"}]), ready=1)
+    spare = node("spare", 1) | {"spec": {"taints": [{"key": "kept", "effect": "NoSchedule"}]}}
+    site.add(spare, deployment("web"), ready=1, pending=1)
+    site.plan([move("api", "only", "spare")], [start("web", "only")])
+    evict, withdrawn = pods.evict, []
+
+    def evict_unheld(client, pod, **options):
+        if not withdrawn and not options.get("dry_run"):
+            site.lab.call("DELETE", hold.BINDING_PATH)
+            site.lab.wait(lambda: not is_refused(site, Controller.of(pod)))
+        evict(client, pod, **options)
+        if not options.get("dry_run"):
+            withdrawn.append(pod)
+            assert len(withdrawn) < 30
+            site.settle(ready=1, pending=1)
+
+    monkeypatch.setattr(pods, "evict", evict_unheld)
+    assert "still has a Pending pod" in " ".join(site.apply(exits=1).split())
+    assert (site.placement(), site.traces()) == ({"api": {"only": 1}, "web": {None: 1}}, [])
+
+
+def test_a_gate_that_a_webhook_gave_the_new_pod_stays_for_its_owner_to_remove(site, monkeypatch):
+    theirs = {"name": "example.com/quota"}
+    site.add(node("old", 64), deployment("web"), ready=1)
+    site.add(node("new", 1))
+    site.plan([move("web", "old", "new")])
+    create, ungate, left = Client.create, pods.ungate, []
+
+    def create_gated(client, path, body, **options):
+        if body.get("kind") == "Pod":
+            gates = [*body["spec"].get("schedulingGates", ()), theirs]
+            body = body | {"spec": body["spec"] | {"schedulingGates": gates}}
+        return create(client, path, body, **options)
+
+    def ungate_in_turn(client, pod):
+        ungate(client, pod)
+        left.extend(site.lab.call("GET", path_of(pod))["spec"]["schedulingGates"])
+        site.change(pod, {"spec": {"schedulingGates": None}})
+
+    monkeypatch.setattr(Client, "create", create_gated)
+    monkeypatch.setattr(pods, "ungate", ungate_in_turn)
+    site.apply()
+    assert (left, site.placement()) == ([theirs], {"web": {"new": 1}})
