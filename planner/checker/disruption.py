@@ -53,6 +53,7 @@ def _budget(index: Index, written: DisruptionBudget) -> Budget:
     expected = sum(
         each.replicas - _on_offer(index, each) for owner in owners for each in owner.classes if is_real(each)
     )
+    expected -= sum(owner.rollout_surge for owner in owners)
     most_ready = _most_ready(index, classes)
     if written.max_unavailable is not None and expected:
         needed = max(0, expected - _scaled(written.max_unavailable, expected))

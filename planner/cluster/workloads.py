@@ -97,6 +97,7 @@ class Workload:
     max_unavailable: int | None = 1  # replicas that a migration may have down; None leaves it to budgets
     autoscaler: Autoscaler | None = None
     rollout: Rollout | None = None
+    rollout_surge: int = 0  # of its replicas, those that an unfinished rollout keeps above the desired number
     managed_by: str | None = None  # "Helm release web", "Argo CD application shop"
     source: Source = field(default=NOWHERE, compare=False)  # the object or entry that defines it
     manifest: bool = False  # `source` is a file that people edit, not a dump

@@ -66,6 +66,7 @@ def _disruption_budget(context: Context, budget: DisruptionBudget) -> Budget:
         for each in cluster.workload_by_id[owner].classes
         if _is_real(each)
     )
+    expected -= sum(cluster.workload_by_id[owner].rollout_surge for owner in owners)
     if isinstance(budget.min_available, int):
         keep = budget.min_available
     elif not expected:

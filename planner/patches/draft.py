@@ -53,7 +53,8 @@ class Draft:
 
     @property
     def replicas(self) -> int:
-        return sum(self.planned.after.values()) + self.planned.unplaced - sum(self.planned.reserved.values())
+        unwanted = sum(self.planned.reserved.values()) + self.workload.rollout_surge
+        return sum(self.planned.after.values()) + self.planned.unplaced - unwanted
 
     @property
     def moves(self) -> bool:

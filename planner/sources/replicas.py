@@ -33,7 +33,7 @@ def scaled(workload: Workload, replicas: int) -> Workload:
     for position, rack in enumerate(racks.values()):
         wanted |= _shares(rack, share + (position < extra), by_ordinal)
     classes = (replace(each, replicas=wanted.get(each.id, each.replicas)) for each in workload.classes)
-    return replace(workload, classes=tuple(classes), follows_nodes=False)
+    return replace(workload, classes=tuple(classes), follows_nodes=False, rollout_surge=0)
 
 
 def _shares(classes: list[ReplicaClass], replicas: int, by_ordinal: bool) -> dict[str, int]:
@@ -69,7 +69,7 @@ def with_followers_settled(cluster: Cluster) -> Cluster:
             what = f"{workload.id} brings the cluster to {so_far:,} replicas"
             raise limits.past_limit(workload.source_of("perHost"), what, limits.REPLICAS)
         first = replace(first, replicas=max(0, total - (desired(workload) - first.replicas)))
-        return replace(workload, classes=(first, *workload.classes[1:]))
+        return replace(workload, classes=(first, *workload.classes[1:]), rollout_surge=0)
 
     workloads = (settled(each) if each.follows_nodes else each for each in cluster.workloads)
     return replace(cluster, workloads=tuple(workloads))

@@ -3,6 +3,7 @@
 import pytest
 
 from planner.cluster.workloads import Autoscaler, Pod, Rollout
+from planner.sources.replicas import desired, scaled
 from tests.kubernetes.dumps import (
     NODES,
     REQUIRED,
@@ -125,6 +126,22 @@ def test_a_rollouts_surplus_never_costs_a_healthy_pod_for_a_sick_one(new, expect
     deployment = live(controller("Deployment", "web", pod_spec("300m"), replicas=3))
     surge = replica("web-9", revision="h2", spec=pod_spec("300m"), **new)
     assert tally(only(read(deployment, *WEB, surge))) == expected
+
+
+@pytest.mark.parametrize("dumped", [True, False], ids=["whole", "no Deployment"])
+def test_a_rollouts_extra_pod_is_wanted_while_a_replica_set_wants_it(dumped):
+    deployment = live(controller("Deployment", "web", pod_spec("300m"), replicas=3))
+    rolling = [
+        replica_set("web", "h1", 3, revision=1, desired_replicas=3),
+        replica_set("web", "h2", 1, pod_spec("300m"), revision=2, desired_replicas=3),
+        replica("web-9", "c", "h2", pod_spec("300m"), ready=False),
+        *WEB,
+        *[deployment] * dumped,
+    ]
+    web = only(read(*rolling))
+    assert (sorted(tally(web)), web.rollout_surge) == ([(100, 3, "aab"), (300, 1, "c")], 1)
+    for asked in (scaled(web, 2), only(read(*rolling, controller("Deployment", "web", replicas=2)))):
+        assert (desired(asked), asked.rollout_surge) == (2, 0)
 
 
 def test_pending_unready_terminating_and_finished_pods():

@@ -62,7 +62,7 @@ def add_entry(
     uncounted = workload.kind in _KEEP_LIVE_COUNT and "replicas" not in workload.field_sources
     if replicas is None and uncounted and entry.current and is_scalable(workload):
         replicas = sum(entry.current.values())  # as beside a dump, a manifest that names no number keeps it
-    if replicas is not None and replicas != desired(workload):
+    if replicas is not None and replicas != desired(workload) - workload.rollout_surge:
         workload = scaled(workload, replicas)
     classes = workload.classes
     if entry.current is not None:

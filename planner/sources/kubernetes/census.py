@@ -9,7 +9,12 @@ from dataclasses import replace
 from planner.cluster.findings import Finding
 from planner.cluster.workloads import Pin
 from planner.plan.wording import counted
-from planner.sources.kubernetes.controllers import deployment_behind, read_controller, wanted_by
+from planner.sources.kubernetes.controllers import (
+    deployment_behind,
+    read_controller,
+    wanted_by,
+    with_rollout_surge,
+)
 from planner.sources.kubernetes.fields import dig
 from planner.sources.kubernetes.live_pods import Head, Lineage, LivePod, is_static
 from planner.sources.kubernetes.objects import CONTROLLER_KINDS, Key, Object, Objects, is_known
@@ -43,11 +48,13 @@ def take_census(
             continue
         if top and not members:
             findings.extend(_absent_pods(top.live))
-        template = found.templates[0]
-        if template.replicas is None and (replica_sets := [each for each in controllers if each is not top]):
+        template, replica_sets = found.templates[0], [each for each in controllers if each is not top]
+        if template.replicas is None and replica_sets:
             found = replace(found, templates=(replace(template, replicas=wanted_by(replica_sets)),))
         if top and top.metadata.deletion_timestamp:
             found = replace(found, templates=())  # it makes no more pods
+        else:
+            found = with_rollout_surge(found, replica_sets)
         spent = template.replicas == 0 and not found.manifest and (not top or key[1] in ("ReplicaSet", "Job"))
         if members or not spent:
             stripped = top is not None and not top.manifest and is_manifest(top.value)

@@ -104,6 +104,16 @@ def wanted_by(replica_sets: Sequence[Object]) -> int:
     return summed if noted is None else noted
 
 
+def with_rollout_surge(deployment: Owner, replica_sets: Sequence[Object]) -> Owner:
+    """A paused or stuck rollout keeps its extra pods, and a ReplicaSet replaces any that is stopped."""
+    template = deployment.templates[0]
+    wanted = [count for each in replica_sets if (count := _count(each.value, "spec", "replicas"))]
+    if deployment.manifest or len(wanted) < 2 or not template.replicas or sum(wanted) <= template.replicas:
+        return deployment
+    templates = (replace(template, replicas=sum(wanted)),)
+    return replace(deployment, templates=templates, rollout_surge=sum(wanted) - template.replicas)
+
+
 def managed_by(metadata: Any) -> str | None:
     """Who would undo a direct change to the object."""
     labels, annotations = dig(metadata, "labels"), dig(metadata, "annotations")

@@ -52,6 +52,7 @@ class Owner:
     # Where its pods run, for a dump that has the owner's status but not the pods.
     running_on: tuple[str, ...] = ()
     rolling_update: tuple[int | str, int | str] | None = None  # maxSurge and maxUnavailable
+    rollout_surge: int = 0  # as in Workload; the template's `replicas` include them
     metadata: Mapping[str, Any] = field(default_factory=dict)  # of the object: tells who manages it
     field_sources: Mapping[str, Source] = field(default_factory=dict)  # as in Workload
 

@@ -153,6 +153,7 @@ def _workload(entry: _Entry, autoscalers: Mapping[Key, Autoscaler], context: Con
         max_unavailable=0 if owner.never_down else 1,
         autoscaler=autoscaler,
         rollout=rollout(*owner.rolling_update, desired) if owner.rolling_update else None,
+        rollout_surge=owner.rollout_surge,
         managed_by=managed_by(owner.metadata),
         source=owner.source,
         manifest=owner.manifest,
