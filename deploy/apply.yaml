@@ -33,6 +33,20 @@ rules:
   - apiGroups: [apps]
     resources: [controllerrevisions, replicasets, statefulsets]
     verbs: [get]
+  # No request uses this. OwnerReferencesPermissionEnforcement demands it of whoever makes a controller's pod.
+  - apiGroups: [apps]
+    resources: [replicasets/finalizers, statefulsets/finalizers]
+    verbs: [update]
+  # Whether a replacement's claims are ready, and whether its quota will admit it.
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    verbs: [get]
+  - apiGroups: [storage.k8s.io]
+    resources: [storageclasses]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [resourcequotas]
+    verbs: [list]
   # The hold on controllers. RBAC cannot limit `create` to a name.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]

@@ -27,7 +27,7 @@ PROGRAMS = ("etcd", "kube-apiserver", "kube-scheduler", "kube-controller-manager
 # No node-lifecycle controller: it would mark nodes without a heartbeat NotReady.
 CONTROLLERS = (
     "deployment,replicaset,statefulset,daemonset,job,disruption,garbagecollector,"
-    "namespace,serviceaccount,persistentvolume-binder"
+    "namespace,serviceaccount,persistentvolume-binder,resourcequota,ephemeral-volume"
 )
 CLUSTER_SCOPED = {
     "Node", "Namespace", "PersistentVolume", "PriorityClass", "StorageClass", "CSINode", "CSIDriver",
@@ -135,7 +135,9 @@ class Lab:
         return self.call("POST", collection(obj), obj)
 
     def pods(self):
-        return self.call("GET", "/api/v1/pods")["items"]
+        return [
+            {"apiVersion": "v1", "kind": "Pod", **each} for each in self.call("GET", "/api/v1/pods")["items"]
+        ]
 
     def kubectl(self, *arguments, stdin=None):
         """Runs kubectl against this control plane, and returns what it printed."""
@@ -235,6 +237,7 @@ class Lab:
             "--service-account-issuer=https://127.0.0.1", f"--service-account-key-file={key}",
             f"--service-account-signing-key-file={key}",
             "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
+            "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",  # it only refuses more
             "--watch-cache=false",  # etcd 3.4.16 sends no progress events, so fresh watches would hang
         )  # fmt: skip
         self._write_kubeconfig(self.kubeconfig, self._token)

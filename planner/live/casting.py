@@ -14,14 +14,11 @@ from planner.live.replacing import Replacement
 from planner.live.stops import Stale, Stop
 from planner.live.tasks import Scene, Task
 from planner.live.view import View, place_of
-from planner.plan.model import Basis
 
 
 class Casting:
-    def __init__(self, scene: Scene, basis: Basis) -> None:
+    def __init__(self, scene: Scene) -> None:
         self._scene = scene
-        self._had_unready = {name for name, aspects in basis.workloads.items() if "readiness" in aspects}
-        self._was_ready: dict[tuple[str, str | None], bool] = {}  # by workload and class
 
     def tasks(self, found: list[Standing], view: View) -> list[Task]:
         claimed: set[str] = set()
@@ -32,7 +29,7 @@ class Casting:
                 tasks.append(Migration(each, self._scene))
             elif controllers := lacking[each.leg.workload.id]:
                 controller = _controller_for(each, controllers)
-                tasks.append(Replacement(each, self._scene, controller, gets_ready=self._gets_ready(each)))
+                tasks.append(Replacement(each, self._scene, controller))
             else:
                 tasks.append(
                     Admission(each.leg, self._scene, each.new or _pending_pod(each.leg, view, claimed))
@@ -55,16 +52,6 @@ class Casting:
                 task.rehearse()
             except ApiError as error:
                 raise Stop(f"{task.leg.subject} could not be replaced: {error}") from None
-
-    def _gets_ready(self, standing: Standing) -> bool:
-        """The plan does not count on a pod that was not Ready becoming so on another node."""
-        leg = standing.leg
-        if leg.workload.id not in self._had_unready or not (leg.source or leg.paired):
-            return True
-        key = (leg.workload.id, leg.step.replica_class)
-        if standing.old and not standing.departed:
-            self._was_ready[key] = pods.is_ready(standing.old)
-        return self._was_ready.get(key, False)
 
 
 def _controller_for(standing: Standing, lacking: dict[Controller, int]) -> Controller:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
-from contextlib import suppress
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 
 from planner.live import hold, lease, marks, pods
-from planner.live.client import Client
+from planner.live.client import ApiError, Client
 from planner.live.controllers import Controller
 from planner.live.kinds import NODE, POD, VM_MIGRATION, Json
 from planner.live.stops import Stale
@@ -26,17 +26,38 @@ def leftovers(client: Client) -> list[str]:
 
 
 def clean_up(scene: Scene, stay_cordoned: Collection[str] = ()) -> None:
-    """No replica is taken down. One that is down comes back wherever the scheduler puts it."""
-    client = scene.client
+    """No replica is taken down. One that is down comes back wherever the scheduler puts it.
+
+    A refused request does not keep the rest from being removed. The first is raised at the end.
+    """
+    client, refusals = scene.client, list[ApiError]()
+
+    @contextmanager
+    def going_on() -> Iterator[None]:
+        try:
+            yield
+        except ApiError as error:
+            refusals.append(error)
+
     for pod in client.items(POD, selector=marks.PLAN):
         if pods.is_active(pod) or pods.is_surge_copy(pod):
-            _finish(client, pod)
-    for migration in _migrations(client):
-        client.delete(VM_MIGRATION.path_of(migration))  # KubeVirt calls off one that is still running
-    scene.guards.lift(stay_cordoned)
-    scene.hold.lift()
+            with going_on():
+                _finish(client, pod)
+    with going_on():
+        for migration in _migrations(client):
+            client.delete(VM_MIGRATION.path_of(migration))  # KubeVirt calls off one that is still running
+    for name in map(pods.name_of, client.items(NODE, selector=marks.PLAN)):
+        with going_on():
+            scene.guards.lift(name, stays_cordoned=name in stay_cordoned)
+    with going_on():
+        scene.hold.lift()
     for pod in client.items(POD, selector=marks.PLAN):
-        pods.unmark(client, pod)
+        # By its label, the next cleanup finds a pod that this one could not finish.
+        if not (pods.is_active(pod) and (pods.is_surge_copy(pod) or pods.is_gated(pod))):
+            with going_on():
+                pods.unmark(client, pod)
+    if refusals:
+        raise refusals[0]
 
 
 def _finish(client: Client, pod: Json) -> None:

@@ -27,7 +27,7 @@ _TIMEOUT = urllib3.Timeout(connect=10, read=70)  # the API server gives up after
 _RETRIES = urllib3.Retry(
     3,
     backoff_factor=0.3,
-    allowed_methods=["GET"],
+    allowed_methods=["GET", "PATCH", "DELETE"],  # each of ours can be sent twice
     status_forcelist=[429, 500, 502, 503, 504],
     raise_on_status=False,
 )
@@ -43,9 +43,13 @@ class ApiError(Exception):
         self.status = status
 
     @property
+    def exceeds_quota(self) -> bool:
+        return "exceeded quota" in str(self)
+
+    @property
     def may_pass(self) -> bool:
         """Whether the same request is worth making again. A quota frees what a pod used a moment late."""
-        return self.status in (409, 429) or self.status >= 500 or "exceeded quota" in str(self)
+        return self.status in (409, 429) or self.status >= 500 or self.exceeds_quota
 
 
 @contextmanager
@@ -108,10 +112,10 @@ class Client:
     def create(self, path: str, body: Json, *, dry_run: bool = False) -> Json:
         return self._request("POST", path, {"dryRun": "All" if dry_run else ""}, body)
 
-    def patch(self, path: str, body: Json, *, strategic: bool = False) -> Json:
+    def patch(self, path: str, body: Json, *, strategic: bool = False, dry_run: bool = False) -> Json:
         """A merge patch. A `resourceVersion` or `uid` in it is a precondition."""
         media = "strategic-merge-patch+json" if strategic else "merge-patch+json"
-        return self._request("PATCH", path, {}, body, media)
+        return self._request("PATCH", path, {"dryRun": "All" if dry_run else ""}, body, media)
 
     def delete(self, path: str, **preconditions: str) -> None:
         with unless_gone():

@@ -45,6 +45,7 @@ class Hold:
         new = [each for each in wanted if not self.covers(each)]
         # An earlier policy stays in force for a moment, so only this one's own refusal proves anything.
         refusal = f"{_REFUSAL} (hold {secrets.token_hex(4)})"
+        self.held &= wanted  # a write that fails may still have happened
         self._write(wanted, refusal)
         if new:
             self._await(new[0].read(self._client), lambda answer: refusal in answer)

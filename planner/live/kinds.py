@@ -38,6 +38,9 @@ class Kind:
 NAMESPACE = Kind("v1", "Namespace", "namespaces")
 NODE = Kind("v1", "Node", "nodes")
 POD = Kind("v1", "Pod", "pods")
+CLAIM = Kind("v1", "PersistentVolumeClaim", "persistentvolumeclaims")
+QUOTA = Kind("v1", "ResourceQuota", "resourcequotas")
+STORAGE_CLASS = Kind("storage.k8s.io/v1", "StorageClass", "storageclasses")
 REPLICA_SET = Kind("apps/v1", "ReplicaSet", "replicasets")
 STATEFUL_SET = Kind("apps/v1", "StatefulSet", "statefulsets")
 REVISION = Kind("apps/v1", "ControllerRevision", "controllerrevisions")
@@ -64,9 +67,9 @@ BUILT_IN = (
     BUDGET,
     Kind("autoscaling/v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers"),
     Kind("v1", "LimitRange", "limitranges"),
-    Kind("v1", "PersistentVolumeClaim", "persistentvolumeclaims"),
+    CLAIM,
     Kind("v1", "PersistentVolume", "persistentvolumes"),
-    Kind("storage.k8s.io/v1", "StorageClass", "storageclasses"),
+    STORAGE_CLASS,
     Kind("storage.k8s.io/v1", "CSINode", "csinodes"),
     Kind("scheduling.k8s.io/v1", "PriorityClass", "priorityclasses"),
     Kind("node.k8s.io/v1", "RuntimeClass", "runtimeclasses"),

@@ -45,10 +45,9 @@ class Guards:
                 self._write(name, guard)
                 self._set[name] = guard
 
-    def lift(self, stay_cordoned: Collection[str] = ()) -> None:
-        for name in map(name_of, self._client.items(NODE, selector=marks.PLAN)):
-            self._write(name, Guard(cordoned=name in stay_cordoned), for_good=True)
-        self._set = {}
+    def lift(self, name: str, *, stays_cordoned: bool) -> None:
+        self._write(name, Guard(cordoned=stays_cordoned), for_good=True)
+        self._set.pop(name, None)
 
     def _write(self, name: str, guard: Guard, *, for_good: bool = False) -> None:
         for attempts_left in reversed(range(_ATTEMPTS)):

@@ -77,6 +77,13 @@ def nominate(client: Client, pod: Json, node: str | None) -> None:
     _patch(client, pod, {"status": {"nominatedNodeName": node}}, "/status")
 
 
+def renominate(client: Client, pod: Json, node: str) -> None:
+    """Some schedulers drop a nomination after a failed attempt. Conflicts if the pod was bound meanwhile."""
+    if not pod["status"].get("nominatedNodeName"):
+        unchanged = {"resourceVersion": pod["metadata"]["resourceVersion"]}
+        _patch(client, pod, {"metadata": unchanged, "status": {"nominatedNodeName": node}}, "/status")
+
+
 def ungate(client: Client, pod: Json) -> None:
     """Leaves the gates of others as they are by now."""
     _patch(client, pod, {"spec": {"schedulingGates": [{"name": marks.GATE, "$patch": "delete"}]}})
@@ -104,10 +111,11 @@ def may_be_meant_for(pod: Json, node: str | None) -> bool:
     return not fields or any(node in field["values"] for field in fields)
 
 
-def hand_over(client: Client, copy: Json) -> None:
+def hand_over(client: Client, copy: Json, *, dry_run: bool = False) -> None:
     """Gives a surge copy to its ReplicaSet."""
     owners = [controller_of(copy), {"$patch": "replace"}]
-    _patch(client, copy, {"metadata": {"ownerReferences": owners, "annotations": {marks.HEIR_OF: None}}})
+    metadata = {"ownerReferences": owners, "annotations": {marks.HEIR_OF: None}}
+    _patch(client, copy, {"metadata": metadata}, dry_run=dry_run)
 
 
 def unmark(client: Client, pod: Json) -> None:
@@ -115,13 +123,12 @@ def unmark(client: Client, pod: Json) -> None:
     _patch(client, pod, {"metadata": metadata})
 
 
-def _patch(client: Client, pod: Json, change: Json, part: str = "") -> None:
+def _patch(client: Client, pod: Json, change: Json, part: str = "", *, dry_run: bool = False) -> None:
     """Never changes a later pod of the same name."""
     path, uid = POD.path_of(pod), pod["metadata"]["uid"]
+    body = change | {"metadata": {**change.get("metadata", {}), "uid": uid}}
     try:
-        client.patch(
-            path + part, change | {"metadata": {**change.get("metadata", {}), "uid": uid}}, strategic=True
-        )
+        client.patch(path + part, body, strategic=True, dry_run=dry_run)
     except ApiError:
         if (now := client.find(path)) and now["metadata"]["uid"] == uid:
             raise

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from dataclasses import dataclass
 
 from planner.live import marks, pods
@@ -34,35 +34,50 @@ class Standing:
 
 
 def locate(route: Itinerary, view: View) -> int:
-    """The first wave in whose course the cluster can be. Raises Stale with the nearest miss."""
+    """The first wave in whose course the cluster can be, or the one past the last.
+
+    Raises Stale with the nearest miss.
+    """
     everything = {leg.workload.id for leg in route.legs_from(0)}
     misses = []
     for number in range(len(route.waves)):
         misses.append(list(_departures_from_plan(route, view, number, everything)))
         if not misses[-1]:
             return number
-    if misses:
+    if any(_departures_from_plan(route, view, len(route.waves), everything)):
         raise Stale(*min(misses, key=len))
-    return 0
+    return len(route.waves)
 
 
-def standings(route: Itinerary, view: View, number: int) -> list[Standing]:
-    """Of each step of a wave. Raises Stale where a workload that has steps left is not as planned."""
-    remaining = {leg.workload.id for leg in route.legs_from(number)}
+def standings(route: Itinerary, view: View, number: int, finished: Set[Leg]) -> list[Standing]:
+    """Of a wave's steps, for the workloads that have steps left. Raises Stale where one is not as planned."""
+    remaining = {leg.workload.id for leg in route.legs_from(number) if leg not in finished}
     if differences := list(_departures_from_plan(route, view, number, remaining)):
         raise Stale(*differences)
     earlier = by_workload(leg for wave in route.waves[:number] for leg in wave)
     found = []
-    for name, legs in by_workload(route.waves[number]).items():
+    for name, legs in by_workload(leg for leg in route.waves[number] if leg.workload.id in remaining).items():
         start = shifted(Counter(legs[0].workload.before), earlier[name])
         lasting_names = any(each.stateful for each in view.controllers_of(name))
         found += _standings(legs, start, view.counts(name), view.pods_of(name), lasting_names)
+    if strangers := [each.leg for each in found if _is_a_strangers_arrival(each)]:
+        raise Stale(*(f"{leg.workload.id} has a new pod on node {leg.target}" for leg in strangers))
     return found
+
+
+def _is_a_strangers_arrival(standing: Standing) -> bool:
+    """Only our surge copy, or a migrating VM, comes before the old pod goes. Not so a rollout's pod."""
+    early = standing.arrived and bool(standing.leg.source) and not standing.departed
+    return (
+        early and standing.leg.step.mode != "live" and not (standing.new and pods.is_surge_copy(standing.new))
+    )
 
 
 def _departures_from_plan(route: Itinerary, view: View, number: int, names: set[str]) -> Iterator[str]:
     for name, legs in by_workload(route.legs_from(0)).items():
         if name not in names:
+            continue
+        if legs[-1].wave < number and _has_finished(legs, view, route.closing):
             continue
         if name not in view.cluster.workload_by_id:
             yield f"workload {name} is not in the cluster"
@@ -77,6 +92,21 @@ def _departures_from_plan(route: Itinerary, view: View, number: int, names: set[
             if not start[node] - leaving[node] <= now[node] <= start[node] + coming[node]
         ]
         yield from wrong or _misplaced_by_name(legs, number, view.pods_of(name))
+
+
+def _has_finished(legs: list[Leg], view: View, closing: Set[str]) -> bool:
+    """Whether all of a workload's steps have had their effect. It may have grown since."""
+    workload = legs[0].workload
+    present = view.pods_of(workload.id)
+    if not present:
+        return workload.kind == "Job"
+    end, now = shifted(Counter(workload.before), legs), view.counts(workload.id)
+    return (
+        all(now[leg.target] >= end[leg.target] for leg in legs if leg.target)
+        and all(now[node] <= end[node] for node in (*closing, *(leg.source for leg in legs if leg.source)))
+        and not any(pods.is_surge_copy(pod) or pods.is_gated(pod) for pod in present)
+        and not any(_misplaced_by_name(legs, legs[-1].wave + 1, present))
+    )
 
 
 def _misplaced_by_name(legs: list[Leg], number: int, present: list[Json]) -> Iterator[str]:
@@ -141,7 +171,7 @@ def _standings(
         for each in arrived:
             each.arrived, each.new = True, here.pop(each.leg.step.pod, None)
         spare = sorted(here.values(), key=_novelty)
-        for each in arrived:
+        for each in sorted(arrived, key=lambda each: each.departed or not each.leg.source):  # copies first
             each.new = each.new or (spare.pop() if spare else None)
         for each in staying:
             # The plan's pod was made again under another name: by us if it was parked, or else by churn.

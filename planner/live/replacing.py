@@ -10,7 +10,7 @@ import json
 from dataclasses import dataclass
 
 from planner.cluster.pod_labels import REVISION_HASH
-from planner.live import marks, pods
+from planner.live import claims, marks, pods, quotas
 from planner.live.client import ApiError
 from planner.live.controllers import Controller, Replicas
 from planner.live.kinds import BUDGET, POD, Json
@@ -36,10 +36,11 @@ class _Outset:
 
 
 class Replacement(Task):
-    def __init__(self, standing: Standing, scene: Scene, controller: Controller, *, gets_ready: bool) -> None:
+    def __init__(self, standing: Standing, scene: Scene, controller: Controller) -> None:
         super().__init__(standing.leg, scene)
-        self._controller, self._gets_ready = controller, gets_ready
-        self._old = standing.old
+        self._controller, self._old = controller, standing.old
+        # The plan does not count on a pod that was not Ready becoming so on another node.
+        self._gets_ready = not self.leg.step.unready or bool(self._old and pods.is_ready(self._old))
         self._departed = standing.departed or not self.leg.source
         self._made = standing.arrived
         # Chosen before the request, so that asking twice cannot make two pods.
@@ -64,28 +65,36 @@ class Replacement(Task):
         return self._departed and bool(self.leg.source and self.leg.target) and not self._bound
 
     def rehearse(self) -> None:
-        replicas, old = self.scene.replicas(self._controller), self._old
+        replicas = self.scene.replicas(self._controller)
         if self._controller.stateful and self._surges:
             raise Stop(f"{self.leg.subject} belongs to a StatefulSet, which cannot surge")
-        if self._controller.stateful and old and not self._departed:
-            revision = replicas.revision_for(pods.name_of(old))
-            if old["metadata"]["labels"].get(REVISION_HASH) != revision:
-                raise Stop(
-                    f"{self.leg.subject} would come back as revision {revision}: finish its rollout first"
-                )
-        # An earlier run's copy has passed admission, and may have used the quota up.
-        if (self._controller, self._surges) in self.scene.rehearsed or len(replicas.active) > len(
-            replicas.owned
-        ):
+        self._check_revision(replicas)
+        if (self._controller, self._surges) in self.scene.rehearsed:
             return
         self.scene.rehearsed.add((self._controller, self._surges))
         name = replicas.names[0] if self._controller.stateful else replicas.fresh_name()
         try:
             self._create(replicas, name, dry_run=True)
         except ApiError as error:
-            # Without a surge, the old pod frees its name and its share of a quota in time.
-            if self._surges or not error.may_pass:
+            if not self._passes_in_time(error):
                 raise
+
+    def _passes_in_time(self, error: ApiError) -> bool:
+        """Without a surge, the old pod frees its name and its share of a quota."""
+        client, namespace = self.scene.client, self._controller.namespace
+        if self._surges:  # an earlier run's copy may have used the quota up
+            return error.exceeds_quota and bool(client.items(POD, namespace, marks.PLAN))
+        if error.exceeds_quota and (found := quotas.overdrawn(client, namespace)):
+            raise Stop(*(f"{self.leg.subject} could not be made again: {each}" for each in found))
+        return error.may_pass
+
+    def _check_revision(self, replicas: Replicas) -> None:
+        if self._controller.stateful and self._old and not self._departed:
+            revision = replicas.revision_for(pods.name_of(self._old))
+            if self._old["metadata"]["labels"].get(REVISION_HASH) != revision:
+                raise Stop(
+                    f"{self.leg.subject} would come back as revision {revision}: finish its rollout first"
+                )
 
     def advance(self) -> Waiting | None:
         replicas = self.scene.replicas(self._controller)
@@ -107,7 +116,10 @@ class Replacement(Task):
                 raise Stop(f"pod {self._controller.namespace}/{name} went away before its step")
             self._departed = True  # by a request of ours whose answer was an error
             return None
-        if self.leg.target and not self._surges:
+        self._check_revision(replicas)
+        if self._surges and not self._cleared:
+            pods.hand_over(client, replicas.pods[self._name or ""], dry_run=True)
+        elif self.leg.target and not self._surges:
             self.scene.open_node(self.leg.target)
         held = self.scene.hold.covers(self._controller)
         try:
@@ -163,6 +175,9 @@ class Replacement(Task):
             lost = f"the new pod {self._controller.namespace}/{self._name} has failed or was deleted"
             raise Stop(lost, *self._interference(replicas))
         if pods.is_gated(new):
+            # Some schedulers drop the nomination when they refuse a pod.
+            if claim := claims.first_unready(client, new):
+                return Waiting(f"claim {claim} to be bound")
             pods.nominate(client, new, target)
             pods.ungate(client, new)
         self._bound, self._owned = pods.node_of(new) is not None, not pods.is_surge_copy(new)
@@ -177,8 +192,8 @@ class Replacement(Task):
         if not self.scene.hold.covers(self._controller):
             return _HOLD
         volumes = self._old["spec"].get("volumes", ()) if self._old else ()
-        claims = any("persistentVolumeClaim" in each for each in volumes)
-        if (claims or self._controller.stateful) and (waiting := self._await_exit(replicas)):
+        has_claim = any("persistentVolumeClaim" in each for each in volumes)
+        if (has_claim or self._controller.stateful) and (waiting := self._await_exit(replicas)):
             return waiting
         unplaced = [pod for pod in replicas.active if not pods.node_of(pod) and not marks.is_ours(pod)]
         if self._controller.stateful:
@@ -221,7 +236,7 @@ class Replacement(Task):
         if pod := replicas.pods.get(name):
             if pod in unplaced:
                 pods.evict(self.scene.client, pod, only_unchanged=True)
-            return Waiting(f"pod {name} to terminate")
+            return _exit_of(pod)
         if (
             not self.leg.source
             and not self.leg.paired
@@ -260,8 +275,13 @@ class Replacement(Task):
 
     def _await_exit(self, replicas: Replicas) -> Waiting | None:
         old = self._still_there(replicas)
-        return Waiting(f"pod {pods.name_of(old)} to terminate") if old else None
+        return _exit_of(old) if old else None
 
     def _still_there(self, replicas: Replicas) -> Json | None:
         old = replicas.pods.get(pods.name_of(self._old)) if self._old else None
         return old if old and self._old and old["metadata"]["uid"] == self._old["metadata"]["uid"] else None
+
+
+def _exit_of(pod: Json) -> Waiting:
+    grace = pod["spec"].get("terminationGracePeriodSeconds", 0)
+    return Waiting(f"pod {pods.name_of(pod)} to terminate", allowance=grace)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from contextlib import contextmanager
 from typing import Protocol
 
@@ -54,7 +54,7 @@ def exclusively(
         except Busy:
             raise
         except (Stop, ApiError, InputError) as error:
-            surprise = error if isinstance(error, Stop) else Stop(str(error))
+            surprise = Stop.of(error)
         try:
             lease.ensure()
             clean_up(scene, () if surprise else closing)
@@ -106,7 +106,7 @@ class Run:
             driver = Driver(scene, lease, timeout, step_done, observer.step_waits)
             self._view = self._read()  # the operator may have taken a while to answer
             self.check()
-            casting = Casting(scene, self._plan.basis)
+            casting = Casting(scene)
             casting.rehearse(self.left, self._view)
             for number in range(self._first, len(self.route.waves)):
                 if steps := sum(leg not in self.done for leg in self.route.waves[number]):
@@ -119,12 +119,11 @@ class Run:
         found = self._checked(number)
         if begun := [each for each in found if each.begun]:
             self._run(casting.tasks(begun, self._view), number, driver)
-            found = self._checked(number, settled=True)
+            found = self._checked(number, finished={each.leg for each in begun})
         if fresh := [each for each in found if not each.begun]:
             self._run(casting.tasks(fresh, self._view), number, driver)
-        if astray := [
-            each.leg.subject for each in standings(self.route, self._view, number) if not each.placed
-        ]:
+        found = standings(self.route, self._view, number, set(self.route.waves[number]))
+        if astray := [each.leg.subject for each in found if not each.placed]:
             raise Stale(*(f"{subject} is not where its step left it" for subject in astray))
 
     def _run(self, tasks: list[Task], number: int, driver: Driver) -> None:
@@ -139,14 +138,16 @@ class Run:
         driver.run(tasks, held)
         self._view = self._read()
 
-    def _checked(self, number: int, *, settled: bool = False) -> list[Standing]:
-        found = standings(self.route, self._view, number) if self.route.waves else []
+    def _checked(self, number: int, finished: Set[Leg] = frozenset()) -> list[Standing]:
+        """`finished` are the steps of this wave that we have just seen to their end."""
+        over = number == len(self.route.waves)
+        found = [] if over else standings(self.route, self._view, number, finished)
         later = self.route.waves[number + 1 :]
         remaining = [each.leg for each in found if not each.placed] + self.route.legs_from(number + 1)
         moving = {leg.workload.id for wave in self.route.waves[:number] for leg in wave}
         moving |= {each.leg.workload.id for each in found if each.begun}
         freshness.check_unchanged(self._plan, self.route, self._view, remaining, moving)
-        if settled or not any(each.begun for each in found):
+        if finished or not any(each.begun for each in found):
             fresh = [each.leg for each in found if not each.begun]
             freshness.check_safe(self._plan, self._view, [fresh, *later], number)
         return found

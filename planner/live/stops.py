@@ -9,6 +9,10 @@ class Stop(Exception):
         self.reasons = reasons
         self.cleaned_up = False
 
+    @staticmethod
+    def of(error: Exception) -> Stop:
+        return error if isinstance(error, Stop) else Stop(str(error))
+
 
 class Stale(Stop):
     """The cluster is not the one that the plan was made for, or no longer."""

@@ -58,8 +58,9 @@ class Scene:
 
 @dataclass(frozen=True, slots=True)
 class Waiting:
-    what: str  # follows "waiting for"; the deadline starts anew when it changes
+    what: str  # follows "waiting for"; each has its own deadline
     detail: str = ""
+    allowance: float = 0  # seconds beyond the timeout, which the pod's own spec asks for
 
 
 class Task(ABC):
@@ -102,6 +103,7 @@ class Task(ABC):
             refusal = pods.condition(pod, "PodScheduled")
             if refusal.get("reason") == "Unschedulable":
                 self.scene.open_node(self.leg.target)
+                pods.renominate(self.scene.client, pod, self.leg.target)
             return Waiting(f"pod {name} to be scheduled", refusal.get("message", ""))
         self.check_landing(name, pods.node_of(pod))
         if pod["status"].get("nominatedNodeName"):  # binding need not clear it
@@ -113,5 +115,5 @@ class Task(ABC):
             return Waiting(f"pod {name} to become Ready", pods.condition(pod, "Ready").get("message", ""))
         self._ready_since = self._ready_since or time.monotonic()
         if time.monotonic() - self._ready_since < seconds:
-            return Waiting(f"pod {name} to become Ready", f"it must stay Ready for {seconds} s")
+            return Waiting(f"pod {name} to stay Ready", f"minReadySeconds is {seconds}", seconds)
         return None

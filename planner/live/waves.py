@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
@@ -26,8 +26,10 @@ WITHDRAWALS = 10  # rounds; the scheduler's update of a Pending pod makes its ev
 class _Running:
     task: Task
     waiting: Waiting = field(default_factory=lambda: Waiting("its turn"))
-    since: float = field(default_factory=time.monotonic)
-    told: bool = False
+    looked: float = field(default_factory=time.monotonic)
+    # Summed, so that a pod whose readiness flaps cannot put a deadline off.
+    waited: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
+    told: set[str] = field(default_factory=set)
 
 
 @dataclass
@@ -49,7 +51,10 @@ class Driver:
         while queue or running:
             running += (_Running(queue.popleft()) for _ in range(min(len(queue), AT_ONCE - len(running))))
             self.lease.ensure()
-            self.scene.hold.keep({*held, *filter(None, (each.task.needs_held for each in running))})
+            try:
+                self.scene.hold.keep({*held, *filter(None, (each.task.needs_held for each in running))})
+            except (Stop, ApiError) as error:
+                surprise = surprise or Stop.of(error)
             self.scene.look_again()
             before = [each.waiting.what for each in running]
             unfinished = []
@@ -61,13 +66,15 @@ class Driver:
                     raise
                 except Stop as stop:
                     surprise = surprise or stop
-                    queue.clear()
+            if surprise:
+                queue.clear()
             running = unfinished
             stalled = before == [each.waiting.what for each in running]
             pause = min(pause * 1.3, LONGEST_PAUSE) if stalled else SHORTEST_PAUSE
             time.sleep(pause if running else 0)
         if surprise:
             raise surprise
+        self.scene.hold.keep(held)  # reading the cluster for the next wave takes a while
 
     def _withdraw_pending(self, controller: Controller) -> None:
         """They would take freed room before their step. One that is bound meanwhile is left alone."""
@@ -98,14 +105,14 @@ class Driver:
         if waiting is None:
             self.on_done(leg)
             return True
-        if waiting.what != running.waiting.what:
-            running.since, running.told = time.monotonic(), False
-        running.waiting = waiting
-        waited = time.monotonic() - running.since
-        if waited > self.timeout:
+        now = time.monotonic()
+        running.waited[running.waiting.what] += now - running.looked
+        running.waiting, running.looked = waiting, now
+        waited, longest = running.waited[waiting.what], self.timeout + waiting.allowance
+        if waited > longest:
             detail = f": {waiting.detail}" if waiting.detail else ""
-            raise Stop(f"{leg.workload.id}: waited {self.timeout:g} s for {waiting.what}{detail}")
-        if waited > WORTH_TELLING and not running.told:
-            running.told = True
+            raise Stop(f"{leg.workload.id}: waited {longest:g} s for {waiting.what}{detail}")
+        if waited > WORTH_TELLING and waiting.what not in running.told:
+            running.told.add(waiting.what)
             self.on_wait(leg, waiting)
         return False

@@ -119,6 +119,7 @@ class PlanStep(Record):
     reason: str = ""
     requests: dict[str, str] | None = None  # where they differ from the workload's
     loses: list[str] | None = None  # local data
+    unready: bool | None = None  # the replica was not Ready, and is not expected to become so
     reserve: bool | None = None  # room for an autoscaler: there is nothing to carry out
 
 

@@ -212,6 +212,7 @@ def _waves(outcome: Outcome) -> Iterator[list[PlanStep]]:
                     reason=worded(step.reason, replica.workload) if step.reason else "",
                     requests=None if requests == classes[0].spec.requests else _spelled(requests),
                     loses=list(replica.local_data) if loses_data(step, replica) else None,
+                    unready=not replica.ready or None,
                     reserve=replica.role == "reserve" or None,
                 )
             )

@@ -1,4 +1,5 @@
 import contextlib
+import threading
 from pathlib import Path
 
 import pytest
@@ -6,7 +7,7 @@ import pytest
 from planner.cli import apply as command
 from planner.live import hold, lease
 from tests.lab import ApiError, path_of
-from tests.live.harness import Site
+from tests.live.harness import Site, app_of
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 
@@ -42,6 +43,26 @@ def when(monkeypatch):
         monkeypatch.setattr(command._Session, event, report)
 
     return arrange
+
+
+@pytest.fixture
+def slow_exits(lab, monkeypatch):
+    """Makes the pods of an app take so many seconds to terminate."""
+    original, timers = lab._run_or_stop, {}
+
+    def arrange(app, seconds):
+        def run_or_stop(pod):
+            if app_of(pod) != app or "deletionTimestamp" not in pod["metadata"]:
+                original(pod)
+            elif (uid := pod["metadata"]["uid"]) not in timers:
+                timers[uid] = threading.Timer(seconds, original, [pod])
+                timers[uid].start()
+
+        monkeypatch.setattr(lab, "_run_or_stop", run_or_stop)
+
+    yield arrange
+    for timer in list(timers.values()):
+        timer.join()
 
 
 @pytest.fixture

@@ -69,6 +69,14 @@ class Site:
     def change(self, obj, patch):
         self.lab.call("PATCH", path_of(obj), patch)
 
+    def set_ready(self, pod, ready):
+        status = {"conditions": [{"type": "Ready", "status": str(ready)}]}
+        self.lab.call("PATCH", f"{path_of(pod)}/status", {"status": status})
+
+    def release(self, owner, image):
+        containers = [owner["spec"]["template"]["spec"]["containers"][0] | {"image": image}]
+        self.change(owner, {"spec": {"template": {"spec": {"containers": containers}}}})
+
     def items(self, path):
         return self.lab.call("GET", path)["items"]
 
@@ -137,6 +145,7 @@ class Site:
                 if pod and not step["pod"]:
                     step["pod"] = pod.name
                     pods.remove(pod)
+                    step["unready"] = any(pod in each.pods and not each.ready for each in workload.classes)
             after = {name: count for name, count in after.items() if name and count}
             named = {key: getattr(workload, key) for key in ("id", "namespace", "name", "kind", "platform")}
             workloads.append({**named, "unplaced": 0, "requests": {}, "before": before, "after": after})

@@ -53,6 +53,11 @@ def stateful_set(name, replicas=1, spec=None, **rest):
     return controller("StatefulSet", name, replicas, spec={"serviceName": name, **(spec or {})}, **rest)
 
 
+def job(name, cpu="1"):
+    spec = {"template": template(name, cpu, restartPolicy="Never")}
+    return {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": name}, "spec": spec}
+
+
 def budget(app, name=None, **limit):
     return {
         "apiVersion": "policy/v1",
