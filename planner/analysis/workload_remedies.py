@@ -104,6 +104,12 @@ def _release(cause: Cause, owner: str) -> str:
 
 def _rescaling(workload: Workload, clash: Clash, nodes: int) -> Iterator[Remedy]:
     now = desired(workload)
+    written = now - workload.rollout_surge
+
+    def worded(replicas: int) -> str:
+        if written <= replicas < now:
+            return f"finish or undo the rollout of {workload.id}"
+        return f"scale {workload.id} from {written} to {counted(replicas, 'replica')}"
 
     def by(step: int, price: Price, most: int) -> Remedy:
         return _editing(
@@ -111,7 +117,7 @@ def _rescaling(workload: Workload, clash: Clash, nodes: int) -> Iterator[Remedy]
             price,
             most,
             lambda each, size: scaled(each, now + step * size),
-            lambda size: f"scale {workload.id} from {now} to {counted(now + step * size, 'replica')}",
+            lambda size: worded(now + step * size),
         )
 
     yield by(-1, Price.FEWER_REPLICAS, now - 1)

@@ -9,7 +9,7 @@ from planner.live.controllers import Controller
 from planner.live.itinerary import Leg, by_workload
 from planner.live.kinds import Json
 from planner.live.migrating import Migration
-from planner.live.progress import Standing
+from planner.live.pairing import Standing
 from planner.live.replacing import Replacement
 from planner.live.stops import Stale, Stop
 from planner.live.tasks import Scene, Task

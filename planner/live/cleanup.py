@@ -9,7 +9,7 @@ from planner.live import hold, lease, marks, pods
 from planner.live.client import ApiError, Client
 from planner.live.controllers import Controller
 from planner.live.kinds import NODE, POD, VM_MIGRATION, Json
-from planner.live.stops import Stale
+from planner.live.stops import Stale, Stop
 from planner.live.tasks import Scene
 
 
@@ -30,13 +30,13 @@ def clean_up(scene: Scene, stay_cordoned: Collection[str] = ()) -> None:
 
     A refused request does not keep the rest from being removed. The first is raised at the end.
     """
-    client, refusals = scene.client, list[ApiError]()
+    client, refusals = scene.client, list[Exception]()
 
     @contextmanager
     def going_on() -> Iterator[None]:
         try:
             yield
-        except ApiError as error:
+        except (ApiError, Stop) as error:
             refusals.append(error)
 
     for pod in client.items(POD, selector=marks.PLAN):

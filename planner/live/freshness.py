@@ -138,12 +138,14 @@ def _rescaled(view: View, legs: list[Leg]) -> Iterator[str]:
     """We never change a number of replicas, and a controller would undo it if we did."""
     shrinking = {leg.workload.id for leg in legs if not leg.target and not leg.paired}
     for name, planned in {leg.workload.id: leg.workload for leg in legs}.items():
-        wanted = sum(
-            each.replicas for each in view.cluster.workload_by_id[name].classes if each.role != "terminating"
-        )
+        workload = view.cluster.workload_by_id[name]
+        wanted = sum(each.replicas for each in workload.classes if each.role != "terminating")
         placed = sum(planned.after.values()) - sum(planned.reserved.values())
         if placed > wanted or (name in shrinking and placed < wanted):
-            yield f"the plan gives {name} {placed} replicas, but it is set to {wanted}: scale it first"
+            cause = f"it is set to {wanted}: scale it first"
+            if workload.rollout_surge:
+                cause = f"its rollout keeps {wanted}: finish or undo that first"
+            yield f"the plan gives {name} {placed} replicas, but {cause}"
 
 
 def _newcomers(plan: Plan, route: Itinerary, view: View) -> Iterator[str]:

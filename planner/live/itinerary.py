@@ -10,6 +10,7 @@ from planner.checker.availability import resumed_pairs
 from planner.cluster.findings import InputError
 from planner.cluster.source import NOWHERE
 from planner.cluster.steps import Step
+from planner.live import marks
 from planner.live.view import View
 from planner.plan.model import Plan, PlanStep, PlanWorkload
 
@@ -24,6 +25,7 @@ class Leg:
     workload: PlanWorkload
     wave: int  # counted from 0
     paired: bool  # a stop that a later start resumes, or that start
+    mark: str  # on the pod that it makes
 
     @property
     def source(self) -> str | None:
@@ -94,9 +96,16 @@ def legs_of(plan: Plan) -> list[list[Leg]]:
         ]
     )
     return [
-        [Leg(step, workloads[step.workload], number, (number, at) in paired) for at, step in enumerate(wave)]
+        [
+            Leg(step, workloads[step.workload], number, (number, at) in paired, _mark(step, number, at))
+            for at, step in enumerate(wave)
+        ]
         for number, wave in enumerate(waves)
     ]
+
+
+def _mark(step: PlanStep, wave: int, at: int) -> str:
+    return marks.token(f"{wave}/{at}/{step.workload}/{step.from_node}/{step.to_node}")
 
 
 def by_workload(legs: Iterable[Leg]) -> dict[str, list[Leg]]:

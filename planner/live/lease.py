@@ -100,7 +100,11 @@ class Lease:
                 metadata |= {"resourceVersion": self._seen["metadata"]["resourceVersion"]}
                 self._seen = self._client.patch(PATH, {"metadata": metadata, "spec": spec})
         except ApiError as error:
-            if error.status in (404, 409):
+            if error.status not in (404, 409):
+                raise
+            # A request that was sent twice conflicts with itself.
+            now = self._client.find(PATH)
+            if now is None or now["spec"].get("holderIdentity") != self._holder:
                 raise Busy("another run took the Lease first") from None
-            raise
+            self._seen = now
         self._renewed = started

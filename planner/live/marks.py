@@ -12,7 +12,8 @@ LEASE_NAMESPACE = "kube-system"
 
 PLAN = "placement-planner.io/plan"  # label on all that a run creates or changes: the plan's digest
 TARGET = "placement-planner.io/target"  # pod annotation: its planned node
-WAVE = "placement-planner.io/wave"  # pod annotation: the wave in which it arrives
+STEP = "placement-planner.io/step"  # pod annotation: the mark of the step that made it
+REPLACES = "placement-planner.io/replaces"  # pod annotation: the UID of the pod that leaves in that step
 HEIR_OF = "placement-planner.io/controller"  # surge copy's annotation: the owner reference that it will get
 GATE = "placement-planner.io/steering"  # scheduling gate, until the pod is nominated
 RESERVED = RESERVED_TAINT  # taint on a node whose free room is spoken for

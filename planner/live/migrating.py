@@ -5,7 +5,7 @@ from __future__ import annotations
 from planner.cluster.selectors import HOSTNAME
 from planner.live import marks, pods
 from planner.live.kinds import POD, VM_INSTANCE, VM_MIGRATION, Json
-from planner.live.progress import Standing
+from planner.live.pairing import Standing
 from planner.live.stops import Stop
 from planner.live.tasks import Scene, Task, Waiting
 

@@ -119,8 +119,8 @@ def hand_over(client: Client, copy: Json, *, dry_run: bool = False) -> None:
 
 
 def unmark(client: Client, pod: Json) -> None:
-    metadata = {"labels": {marks.PLAN: None}, "annotations": {marks.TARGET: None, marks.WAVE: None}}
-    _patch(client, pod, {"metadata": metadata})
+    annotations = dict.fromkeys((marks.TARGET, marks.STEP, marks.REPLACES))
+    _patch(client, pod, {"metadata": {"labels": {marks.PLAN: None}, "annotations": annotations}})
 
 
 def _patch(client: Client, pod: Json, change: Json, part: str = "", *, dry_run: bool = False) -> None:

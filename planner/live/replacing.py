@@ -14,7 +14,7 @@ from planner.live import claims, marks, pods, quotas
 from planner.live.client import ApiError
 from planner.live.controllers import Controller, Replicas
 from planner.live.kinds import BUDGET, POD, Json
-from planner.live.progress import Standing
+from planner.live.pairing import Standing
 from planner.live.stops import Stop
 from planner.live.tasks import Scene, Task, Waiting
 
@@ -69,24 +69,29 @@ class Replacement(Task):
         if self._controller.stateful and self._surges:
             raise Stop(f"{self.leg.subject} belongs to a StatefulSet, which cannot surge")
         self._check_revision(replicas)
-        if (self._controller, self._surges) in self.scene.rehearsed:
+        # A start takes the place of a Pending pod, unless the controller could not even make that.
+        fills_a_gap = not (self.leg.source or self.leg.paired) and len(replicas.active) < replicas.desired
+        adds = self._surges or fills_a_gap
+        if (self._controller, adds) in self.scene.rehearsed:
             return
-        self.scene.rehearsed.add((self._controller, self._surges))
+        self.scene.rehearsed.add((self._controller, adds))
         name = replicas.names[0] if self._controller.stateful else replicas.fresh_name()
         try:
             self._create(replicas, name, dry_run=True)
         except ApiError as error:
-            if not self._passes_in_time(error):
+            if not self._passes_in_time(error, adds=adds):
                 raise
 
-    def _passes_in_time(self, error: ApiError) -> bool:
-        """Without a surge, the old pod frees its name and its share of a quota."""
+    def _passes_in_time(self, error: ApiError, *, adds: bool) -> bool:
+        """Unless the step adds a pod, the old one frees its name and its share of a quota."""
         client, namespace = self.scene.client, self._controller.namespace
-        if self._surges:  # an earlier run's copy may have used the quota up
-            return error.exceeds_quota and bool(client.items(POD, namespace, marks.PLAN))
-        if error.exceeds_quota and (found := quotas.overdrawn(client, namespace)):
+        if not error.exceeds_quota:
+            return error.may_pass
+        if adds:  # an earlier run's copy may have used the quota up
+            return bool(client.items(POD, namespace, marks.PLAN))
+        if found := quotas.overdrawn(client, namespace):
             raise Stop(*(f"{self.leg.subject} could not be made again: {each}" for each in found))
-        return error.may_pass
+        return True
 
     def _check_revision(self, replicas: Replicas) -> None:
         if self._controller.stateful and self._old and not self._departed:
@@ -253,7 +258,8 @@ class Replacement(Task):
         pod = replicas.new_pod(client, name)
         metadata, spec = pod["metadata"], pod["spec"]
         metadata["labels"][marks.PLAN] = self.scene.plan
-        metadata["annotations"] |= {marks.TARGET: target, marks.WAVE: str(self.leg.wave)}
+        replaced = self._old["metadata"]["uid"] if self._old else ""
+        metadata["annotations"] |= {marks.TARGET: target, marks.STEP: self.leg.mark, marks.REPLACES: replaced}
         spec["schedulingGates"] = [*spec.get("schedulingGates", ()), {"name": marks.GATE}]
         if self.scene.guards.has_reserved:
             spec["tolerations"] = [*spec.get("tolerations", ()), pods.toleration_for(None)]

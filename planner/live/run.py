@@ -16,7 +16,8 @@ from planner.live.itinerary import Leg, itinerary
 from planner.live.kinds import NAMESPACE
 from planner.live.lease import Lease
 from planner.live.nodes import Guards
-from planner.live.progress import Standing, locate, standings
+from planner.live.pairing import Standing
+from planner.live.progress import locate, standings
 from planner.live.snapshot import read_items
 from planner.live.stops import Busy, Stale, Stop
 from planner.live.tasks import Scene, Task, Waiting
@@ -91,9 +92,8 @@ class Run:
     def check(self) -> None:
         """Finds how far an earlier run came. Raises Stop unless the rest can be carried out."""
         self._first = locate(self.route, self._view)
-        self.done = {leg for wave in self.route.waves[: self._first] for leg in wave}
-        found = self._checked(self._first)
-        self.done |= {each.leg for each in found if _is_done(each)}
+        left = {each.leg for each in self._checked(self._first, set()) if not _is_done(each)}
+        self.done = {leg for wave in self.route.waves[: self._first + 1] for leg in wave} - left
         reservations.check_pending_can_be_held_off(self.route, self._view)
 
     def carry_out(self, lease: Lease, timeout: float, observer: Observer) -> None:
@@ -112,17 +112,17 @@ class Run:
                 if steps := sum(leg not in self.done for leg in self.route.waves[number]):
                     observer.wave_starts(number, steps)
                 self._run_wave(number, casting, driver)
+                self.done.update(self.route.waves[number])
             scene.guards.keep((), (), self.route.closing)
 
     def _run_wave(self, number: int, casting: Casting, driver: Driver) -> None:
         """Steps that an earlier run began are finished first: only then can the rest be replayed."""
-        found = self._checked(number)
-        if begun := [each for each in found if each.begun]:
-            self._run(casting.tasks(begun, self._view), number, driver)
-            found = self._checked(number, finished={each.leg for each in begun})
-        if fresh := [each for each in found if not each.begun]:
-            self._run(casting.tasks(fresh, self._view), number, driver)
-        found = standings(self.route, self._view, number, set(self.route.waves[number]))
+        finished: set[Leg] = set()
+        while len(finished) < len(self.route.waves[number]) and (left := self._checked(number, finished)):
+            batch = [each for each in left if each.begun] or left
+            self._run(casting.tasks(batch, self._view), number, driver)
+            finished |= {each.leg for each in batch}
+        found = standings(self.route, self._view, number, finished)
         if astray := [each.leg.subject for each in found if not each.placed]:
             raise Stale(*(f"{subject} is not where its step left it" for subject in astray))
 
@@ -138,19 +138,18 @@ class Run:
         driver.run(tasks, held)
         self._view = self._read()
 
-    def _checked(self, number: int, finished: Set[Leg] = frozenset()) -> list[Standing]:
-        """`finished` are the steps of this wave that we have just seen to their end."""
-        over = number == len(self.route.waves)
-        found = [] if over else standings(self.route, self._view, number, finished)
+    def _checked(self, number: int, finished: Set[Leg]) -> list[Standing]:
+        """The wave's steps, but for the `finished`, which we have just seen to their end."""
+        found = standings(self.route, self._view, number, finished)
         later = self.route.waves[number + 1 :]
         remaining = [each.leg for each in found if not each.placed] + self.route.legs_from(number + 1)
         moving = {leg.workload.id for wave in self.route.waves[:number] for leg in wave}
         moving |= {each.leg.workload.id for each in found if each.begun}
         freshness.check_unchanged(self._plan, self.route, self._view, remaining, moving)
-        if finished or not any(each.begun for each in found):
-            fresh = [each.leg for each in found if not each.begun]
-            freshness.check_safe(self._plan, self._view, [fresh, *later], number)
-        return found
+        left = [each for each in found if each.leg not in finished]
+        if not any(each.begun for each in left):
+            freshness.check_safe(self._plan, self._view, [[each.leg for each in left], *later], number)
+        return left
 
     def _read(self) -> View:
         return View(read_items(self._client))

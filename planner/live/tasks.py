@@ -27,7 +27,7 @@ class Scene:
     plan: str  # its digest
     hold: Hold
     guards: Guards
-    rehearsed: set[tuple[Controller, bool]] = field(default_factory=set)  # with whether it surges
+    rehearsed: set[tuple[Controller, bool]] = field(default_factory=set)  # with whether a pod is added
     _seen: dict[str, dict[Controller, Replicas]] = field(default_factory=dict)  # by namespace
     _listed: dict[str, list[Json]] = field(default_factory=dict)
 

@@ -19,6 +19,7 @@ from planner.patches.splice import same
 from planner.patches.tree import Json
 from planner.plan.model import PlanWorkload
 from planner.sources.pins import NodePin
+from planner.sources.replicas import desired
 
 PinMode = Literal["soft", "hard", "none"]
 
@@ -53,8 +54,11 @@ class Draft:
 
     @property
     def replicas(self) -> int:
-        unwanted = sum(self.planned.reserved.values()) + self.workload.rollout_surge
-        return sum(self.planned.after.values()) + self.planned.unplaced - unwanted
+        planned = (
+            sum(self.planned.after.values()) + self.planned.unplaced - sum(self.planned.reserved.values())
+        )
+        rescaled = self.workload.rollout_surge and planned != desired(self.workload)
+        return planned if rescaled else planned - self.workload.rollout_surge
 
     @property
     def moves(self) -> bool:

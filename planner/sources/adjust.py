@@ -91,7 +91,7 @@ def _at_peak(workload: Workload) -> Workload:
     # An autoscaler leaves a workload that was scaled to zero alone.
     if workload.autoscaler is None or not is_scalable(workload) or not desired(workload):
         return workload
-    return with_reserve(workload, workload.autoscaler.max_replicas)
+    return with_reserve(workload, workload.autoscaler.max_replicas + workload.rollout_surge)
 
 
 def _autoscaler_notes(cluster: Cluster, options: Options) -> list[Finding]:
@@ -103,7 +103,11 @@ def _autoscaler_notes(cluster: Cluster, options: Options) -> list[Finding]:
                 "warning", "no-autoscalers", message, fix="add the output of `kubectl get hpa -A -o json`"
             )
         ]
-    growth = [each.autoscaler.max_replicas - desired(each) for each in autoscaled if each.autoscaler]
+    growth = [
+        each.autoscaler.max_replicas + each.rollout_surge - desired(each)
+        for each in autoscaled
+        if each.autoscaler
+    ]
     growth = [replicas for replicas in growth if replicas > 0]
     if options.replicas == "max" or cluster.objective.goal != "pack" or not growth:
         return []

@@ -1,10 +1,14 @@
 """Rollouts, autoscalers and Jobs go on with their own work before and during a run."""
 
-import pytest
+import re
 
+import pytest
+from typer.testing import CliRunner
+
+from planner.cli.app import app
 from planner.live.waves import Driver
 from tests.lab import path_of
-from tests.live.harness import move, start
+from tests.live.harness import app_of, is_ready, move, start
 from tests.live.objects import budget, deployment, job, node, stateful_set
 
 
@@ -114,6 +118,46 @@ def test_a_run_resumes_after_a_finished_workload_grew_unless_onto_an_emptied_nod
         in_turn.change(each, {"spec": {"unschedulable": None}})
     in_turn.apply(exits=exits)
     assert in_turn.placement()["api"] == {"new" if roomy_is_open else "old": 1}
+
+
+def test_one_workloads_growth_does_not_finish_anothers_step(site):
+    site.add(node("old"), deployment("web"), stateful_set("db"), deployment("api"), ready=3)
+    site.add(node("new"), node("roomy", 64))
+    site.plan([move("web", "old", "new"), move("db", "old", "new")], [move("api", "old", "new")])
+    site.lab.never_ready = lambda pod: app_of(pod) == "db"
+    site.apply("--timeout", 4, exits=1)
+    site.change(deployment("web"), {"spec": {"replicas": 2}})
+    site.lab.wait(lambda: sum(map(is_ready, site.pods("web"))) == 2)
+    assert "pod db-0 to become Ready" in " ".join(site.apply("--timeout", 2, exits=1).split())
+    assert site.placement()["api"] == {"old": 1}
+
+
+def test_a_rollouts_extra_pod_is_not_taken_for_a_desired_replica(site):
+    web = deployment("web", 3)
+    target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
+    scaler = {"apiVersion": "autoscaling/v2", "kind": "HorizontalPodAutoscaler", "metadata": {"name": "web"}}
+    site.add(node("only", 8), web, scaler | {"spec": {"scaleTargetRef": target, "maxReplicas": 5}}, ready=3)
+    stick_in_a_rollout(site, web)
+    assert site.solve("--replicas", "max").workloads[0].reserved == {"only": 2}
+    site.solve("--scale", "web=3")
+    assert "its rollout keeps 4" in site.apply(exits=4)
+    inventory = site.folder / "inventory.yaml"
+    inventory.write_text("workloads: [{name: web, maxPerHost: 3}]")
+    assert "finish or undo the rollout of default/web" in site.planner("explain", inventory).stdout
+
+
+@pytest.mark.parametrize(("flags", "noted"), [([], []), (["--scale", "web=2"], ["2"])])
+def test_a_patch_counts_no_rollouts_extra_pod(site, flags, noted):
+    web = deployment("web", 3)
+    site.add(node("old"), web, ready=3)
+    stick_in_a_rollout(site, web)
+    site.add(node("new"))
+    dump = site.folder / "dump.json"
+    dump.write_text(site.planner("snapshot").stdout)
+    site.solve(dump, "--drain", "old", *flags, live=False)
+    words = ["patch", "--plan", site.plan_file, dump, "--out-dir", site.folder / "patched"]
+    result = CliRunner().invoke(app, [*map(str, words)])
+    assert (result.exit_code, re.findall(r"The plan is for (\d+)", result.output)) == (0, noted)
 
 
 def test_a_job_may_finish_once_it_has_started(site, when):

@@ -9,9 +9,9 @@ import urllib3
 from planner.live import marks
 from planner.live.client import ApiError, Client
 from tests import lab as labs
-from tests.live.harness import move
+from tests.live.harness import move, start
+from tests.live.interruptions import cut_off
 from tests.live.objects import deployment, node, stateful_set
-from tests.live.test_resuming import Line, let_lease_lapse
 
 
 def limit_pods(site, hard):
@@ -82,15 +82,22 @@ def test_a_surge_needs_room_in_its_quota(site):
     assert "Wave 1" not in output
 
 
+def test_a_start_may_not_take_the_share_of_a_quota_that_a_restart_frees(site):
+    site.add(node("old"), deployment("web"), ready=1)
+    limit_pods(site, 1)
+    site.add(node("new"), deployment("api"))
+    site.lab.wait(lambda: len(site.items("/apis/apps/v1/replicasets")) == 2)
+    site.plan([move("web", "old", "new"), start("api", "new")])
+    assert "default/api could not be replaced" in site.apply("--timeout", 5, exits=1)
+    assert site.placement() == {"web": {"old": 1}}
+
+
 def test_a_run_resumes_although_its_own_copy_has_filled_the_quota(site, monkeypatch):
     site.add(node("old"), deployment("web"), deployment("api"), ready=2)
     site.add(node("new"))
     site.plan([move("web", "old", "new", "surge")], [move("api", "old", "new", "surge")])
     limit_pods(site, 3)
-    with monkeypatch.context() as patch:
-        Line(patch, lambda method, path, body: path.endswith("/pods"))
-        site.apply(exits=1)
-    let_lease_lapse(site)
+    cut_off(site, monkeypatch, lambda method, path, body: path.endswith("/pods"))
     site.apply()
     assert site.placement() == {"web": {"new": 1}, "api": {"new": 1}}
 
@@ -109,10 +116,7 @@ def test_cleanup_removes_the_rest_when_one_request_is_refused(site, monkeypatch,
     site.add(node("old"), deployment("web"), ready=1)
     site.add(node("new"))
     site.plan([move("web", "old", "new", "surge")], emptied=["old"])
-    with monkeypatch.context() as patch:
-        Line(patch, lambda method, path, body: path.endswith("/eviction"))
-        site.apply(exits=1)
-    let_lease_lapse(site)
+    cut_off(site, monkeypatch, lambda method, path, body: path.endswith("/eviction"))
     site.settle(ready=1)
     (copy,) = site.pods("web")
     fix_owners()
@@ -146,19 +150,22 @@ def test_a_replica_that_is_down_gets_its_node_although_the_hold_cannot_be_change
     assert (site.placement(), site.traces()) == ({"db": {"new": 1}, "web": {"new": 1}}, [])
 
 
-def test_a_patch_or_a_deletion_that_meets_a_server_error_is_sent_again(site, monkeypatch):
+@pytest.mark.parametrize("lands", [False, True])
+def test_a_patch_or_a_deletion_that_meets_a_server_error_is_sent_again(site, monkeypatch, lands):
     site.add(node("old"), deployment("web"), ready=1)
     site.add(node("new"))
     site.plan([move("web", "old", "new", "surge")], emptied=["old"])
+    cut_off(site, monkeypatch, lambda method, path, body: "/nodes/" in path)  # so that the Lease is patched
     original, failed = urllib3.HTTPSConnectionPool._make_request, set()
 
     def failing_once(pool, connection, method, url, **options):
-        request = (method, url, re.sub(r'"renewTime.*', "", options.get("body") or ""))
+        request = (method, url, re.sub(r'"resourceVersion": "\d+"', "", options.get("body") or ""))
         if method not in ("PATCH", "DELETE") or request in failed:
             return original(pool, connection, method, url, **options)
         failed.add(request)
-        status = json.dumps({"message": "etcdserver: leader changed"}).encode()
-        return urllib3.HTTPResponse(status, status=500)
+        if lands:
+            original(pool, connection, method, url, **options).drain_conn()
+        return urllib3.HTTPResponse(json.dumps({"message": "etcdserver: timed out"}).encode(), status=500)
 
     monkeypatch.setattr(urllib3.HTTPSConnectionPool, "_make_request", failing_once)
     site.apply()

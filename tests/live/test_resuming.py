@@ -4,14 +4,16 @@ import re
 import signal
 import subprocess
 import sys
+import time
+from collections import Counter
 from datetime import timedelta
 
 import pytest
 
 from planner.live import hold, lease
-from planner.live.client import Client, Unreachable
 from tests.lab import ApiError
 from tests.live.harness import NODES, move, start, stop
+from tests.live.interruptions import Line, cut_off, let_lease_lapse
 from tests.live.objects import budget, controller, deployment, node, pod, stateful_set
 
 END = {"web": {"right": 1}, "db": {"left": 1}, "api": {"new": 1}, "bare": {"new": 1}, "eager": {None: 1}}
@@ -32,29 +34,6 @@ def planned(site):
         emptied=["old"],
     )
     return site
-
-
-class Line:
-    """Goes dead once the API server has taken a write that `cuts` picks, before its answer arrives."""
-
-    def __init__(self, monkeypatch, cuts):
-        self.dead, original = False, Client._request
-
-        def request(client, method, path, query, body=None, *media):
-            if not self.dead:
-                answer = original(client, method, path, query, body, *media)
-                writes = method != "GET" and not query.get("dryRun") and not re.search("lease|review", path)
-                self.dead = writes and cuts(method, path, body)
-            if self.dead:
-                raise Unreachable("the line is dead")
-            return answer
-
-        monkeypatch.setattr(Client, "_request", request)
-
-
-def let_lease_lapse(site):
-    """Spares a test the wait for a dead holder's Lease."""
-    site.lab.call("PATCH", lease.PATH, {"spec": {"leaseDurationSeconds": 1, "holderIdentity": None}})
 
 
 def test_a_run_resumes_after_a_lost_connection_at_every_write(planned, monkeypatch):
@@ -92,10 +71,7 @@ def test_cleanup_removes_all_and_every_replica_is_wanted_again(planned, monkeypa
         return [(each["metadata"]["labels"], each["spec"]) for each in planned.items(NODES)]
 
     before = nodes()
-    with monkeypatch.context() as patch:
-        Line(patch, lambda method, path, body: bool(re.search(last_write, path)))
-        planned.apply(exits=1)
-    let_lease_lapse(planned)
+    cut_off(planned, monkeypatch, lambda method, path, body: bool(re.search(last_write, path)))
     left = planned.traces()
     listed = planned.planner("apply", "--cleanup", "--dry-run", kubeconfig=planned.operator).stdout
     assert "ValidatingAdmissionPolicy placement-planner" in listed
@@ -114,10 +90,7 @@ def test_a_resumption_that_is_stale_says_that_cleanup_is_due(site, monkeypatch):
     site.add(node("old"), deployment("web"), ready=1)
     site.add(node("new"))
     site.plan([move("web", "old", "new")])
-    with monkeypatch.context() as patch:
-        Line(patch, lambda method, path, body: "/nodes/" in path)
-        site.apply(exits=1)
-    let_lease_lapse(site)
+    cut_off(site, monkeypatch, lambda method, path, body: "/nodes/" in path)
     site.remove(node("new"))
     assert "still in force" in site.apply(exits=4)
 
@@ -205,3 +178,58 @@ def test_a_run_that_has_lost_its_lease_touches_nothing_more(site, monkeypatch):
     assert site.placement()["web"]["old"] >= 1
     assert site.lab.call("GET", lease.PATH)["spec"]["holderIdentity"] == "another"
     assert site.lab.call("GET", hold.POLICY_PATH)
+
+
+def test_a_step_keeps_its_own_copy_when_the_run_resumes(site, monkeypatch):
+    """Another step's copy being Ready is no reason to evict."""
+    site.add(node("a", 1), node("b", 1), deployment("web", 2), ready=2)
+    site.add(node("new"))
+    site.plan([move("web", "a", "new", "surge"), move("web", "b", "new", "surge")])
+    made = []
+    site.lab.never_ready = lambda pod: pod["metadata"]["name"] == made[0]
+
+    def at_the_eviction(method, path, body):
+        if path.endswith("/pods"):
+            made.append(body["metadata"]["name"])
+            time.sleep(1.1)  # so that their ages differ
+        return path.endswith("/eviction")
+
+    with site.watching() as seen:
+        cut_off(site, monkeypatch, at_the_eviction)
+        assert "to become Ready" in " ".join(site.apply("--timeout", 3, exits=1).split())
+    assert seen.fewest_ready == {"web": 2}
+
+
+@pytest.mark.parametrize(
+    "waves", [["ab", "ca"], ["ab bc"], ["ab ac"]], ids=["refill", "through one node", "two targets"]
+)
+def test_steps_of_one_workload_are_told_apart_after_every_write(site, monkeypatch, waves):
+    steps = [[move("web", *route, "surge") for route in wave.split()] for wave in waves]
+    sources = Counter(step["from"] for wave in steps for step in wave)
+    site.add(*(node(name, count) for name, count in sources.items()), deployment("web", 2), ready=2)
+    site.add(*(node(name) for name in "abc" if name not in sources))
+    for name in sources:
+        site.lab.call("PATCH", f"{NODES}/{name}/status", {"status": node(name)["status"]})
+    plan = site.plan(*steps)
+    line = Line(monkeypatch, lambda method, path, body: "/pods" in path and not path.endswith("/status"))
+    with site.watching() as seen:
+        for _ in range(20):
+            line.dead = False
+            result = site.planner("apply", site.plan_file, "--yes", kubeconfig=site.operator)
+            if not line.dead:
+                break
+            let_lease_lapse(site)
+    assert result.exit_code == 0, result.output
+    assert (site.placement()["web"], seen.fewest_ready) == (plan.workloads[0].after, {"web": 2})
+    assert "0 steps" in site.apply()
+
+
+def test_a_pod_that_is_deleted_while_a_run_resumes_is_still_steered(site, monkeypatch, when, slow_exits):
+    site.add(node("old"), deployment("web"), stateful_set("db"), ready=2)
+    site.add(node("new"), node("roomy", 64))
+    site.plan([move("web", "old", "new", "surge"), move("db", "old", "new")], emptied=["old"])
+    cut_off(site, monkeypatch, lambda method, path, body: path.endswith("/pods"))
+    slow_exits("db", 8)
+    when("step_done", lambda: site.remove(site.pods("db")[0]))
+    site.apply()
+    assert site.placement() == {"web": {"new": 1}, "db": {"new": 1}}
