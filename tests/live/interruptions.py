@@ -16,7 +16,8 @@ class Line:
             if not self.dead:
                 answer = original(client, method, path, query, body, *media)
                 writes = method != "GET" and not query.get("dryRun") and not re.search("lease|review", path)
-                self.dead = writes and cuts(method, path, body)
+                if writes and cuts(method, path, body):  # the Lease's thread must not revive it
+                    self.dead = True
             if self.dead:
                 raise Unreachable("the line is dead")
             return answer
