@@ -24,7 +24,7 @@ from planner.cluster.podspec import HostPort, NodeList, PodAffinityTerm, PodSpec
 from planner.cluster.quantities import format_quantity, is_bytes
 from planner.cluster.workloads import CountRule, DisruptionBudget, Workload
 from planner.plan.wording import counted, spell_port, spell_taint
-from planner.sources.replicas import desired, is_scalable, scaled
+from planner.sources.replicas import desired, is_scalable, scaled, specified
 
 
 def for_own(rule: Rule, workload: Workload, clash: Clash, rules: Rules) -> Iterator[Remedy]:
@@ -103,8 +103,7 @@ def _release(cause: Cause, owner: str) -> str:
 
 
 def _rescaling(workload: Workload, clash: Clash, nodes: int) -> Iterator[Remedy]:
-    now = desired(workload)
-    written = now - workload.rollout_surge
+    now, written = desired(workload), specified(workload)
 
     def worded(replicas: int) -> str:
         if written <= replicas < now:

@@ -19,7 +19,7 @@ from planner.patches.splice import same
 from planner.patches.tree import Json
 from planner.plan.model import PlanWorkload
 from planner.sources.pins import NodePin
-from planner.sources.replicas import desired
+from planner.sources.replicas import desired, specified
 
 PinMode = Literal["soft", "hard", "none"]
 
@@ -57,8 +57,7 @@ class Draft:
         planned = (
             sum(self.planned.after.values()) + self.planned.unplaced - sum(self.planned.reserved.values())
         )
-        rescaled = self.workload.rollout_surge and planned != desired(self.workload)
-        return planned if rescaled else planned - self.workload.rollout_surge
+        return specified(self.workload) if planned == desired(self.workload) else planned
 
     @property
     def moves(self) -> bool:

@@ -17,7 +17,14 @@ from planner.plan.wording import counted
 from planner.sources import limits
 from planner.sources.inventory.nodes import INSTANCE_TYPE, instance_type
 from planner.sources.names import resolve_workload
-from planner.sources.replicas import desired, is_scalable, scaled, with_followers_settled, with_reserve
+from planner.sources.replicas import (
+    desired,
+    is_scalable,
+    scaled,
+    specified,
+    with_followers_settled,
+    with_reserve,
+)
 from planner.sources.scope import drained_nodes, with_scope
 from planner.sources.spelling import some
 
@@ -103,11 +110,7 @@ def _autoscaler_notes(cluster: Cluster, options: Options) -> list[Finding]:
                 "warning", "no-autoscalers", message, fix="add the output of `kubectl get hpa -A -o json`"
             )
         ]
-    growth = [
-        each.autoscaler.max_replicas + each.rollout_surge - desired(each)
-        for each in autoscaled
-        if each.autoscaler
-    ]
+    growth = [each.autoscaler.max_replicas - specified(each) for each in autoscaled if each.autoscaler]
     growth = [replicas for replicas in growth if replicas > 0]
     if options.replicas == "max" or cluster.objective.goal != "pack" or not growth:
         return []

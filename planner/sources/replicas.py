@@ -17,6 +17,11 @@ def desired(workload: Workload) -> int:
     return sum(each.replicas for each in workload.classes if each.role == "ordinary")
 
 
+def specified(workload: Workload) -> int:
+    """As its owner states it, without the extra pods of an unfinished rollout."""
+    return desired(workload) - workload.rollout_surge
+
+
 def is_scalable(workload: Workload) -> bool:
     return bool(workload.classes) and workload.classes[0].role == "ordinary"
 

@@ -35,3 +35,16 @@ def cut_off(site, monkeypatch, cuts):
         Line(patch, cuts)
         site.apply(exits=1)
     let_lease_lapse(site)
+
+
+def resume_after_each_cut(site, line, most_runs):
+    """The result of the last run."""
+    for _ in range(most_runs):
+        line.dead = False
+        result = site.planner("apply", site.plan_file, "--yes", kubeconfig=site.operator)
+        if not line.dead:
+            break
+        assert result.exit_code == 1
+        assert "planner apply --cleanup" in result.stdout
+        let_lease_lapse(site)
+    return result

@@ -13,7 +13,7 @@ import pytest
 from planner.live import hold, lease
 from tests.lab import ApiError
 from tests.live.harness import NODES, move, start, stop
-from tests.live.interruptions import Line, cut_off, let_lease_lapse
+from tests.live.interruptions import Line, cut_off, resume_after_each_cut
 from tests.live.objects import budget, controller, deployment, node, pod, stateful_set
 
 END = {"web": {"right": 1}, "db": {"left": 1}, "api": {"new": 1}, "bare": {"new": 1}, "eager": {None: 1}}
@@ -49,14 +49,7 @@ def test_a_run_resumes_after_a_lost_connection_at_every_write(planned, monkeypat
 
     line = Line(monkeypatch, is_new)
     with planned.watching() as record:
-        for _ in range(80):
-            line.dead = False
-            result = planned.planner("apply", planned.plan_file, "--yes", kubeconfig=planned.operator)
-            if not line.dead:
-                break
-            assert result.exit_code == 1
-            assert "planner apply --cleanup" in result.stdout
-            let_lease_lapse(planned)
+        result = resume_after_each_cut(planned, line, most_runs=80)
     assert result.exit_code == 0, result.output
     assert len(seen) > 25
     assert planned.placement() == END
@@ -116,12 +109,9 @@ def test_signals_and_overlapping_runs_of_the_real_command(site):
     site.lab.never_ready = lambda pod: True
 
     def make_ready():
-        ready = {"status": {"conditions": [{"type": "Ready", "status": "True"}]}}
         for each in site.pods("web"):
             try:
-                site.lab.call(
-                    "PATCH", f"/api/v1/namespaces/default/pods/{each['metadata']['name']}/status", ready
-                )
+                site.set_ready(each, True)
             except ApiError as error:
                 assert error.status == 404
 
@@ -213,12 +203,7 @@ def test_steps_of_one_workload_are_told_apart_after_every_write(site, monkeypatc
     plan = site.plan(*steps)
     line = Line(monkeypatch, lambda method, path, body: "/pods" in path and not path.endswith("/status"))
     with site.watching() as seen:
-        for _ in range(20):
-            line.dead = False
-            result = site.planner("apply", site.plan_file, "--yes", kubeconfig=site.operator)
-            if not line.dead:
-                break
-            let_lease_lapse(site)
+        result = resume_after_each_cut(site, line, most_runs=20)
     assert result.exit_code == 0, result.output
     assert (site.placement()["web"], seen.fewest_ready) == (plan.workloads[0].after, {"web": 2})
     assert "0 steps" in site.apply()

@@ -13,7 +13,7 @@ from planner.cluster.workloads import MoveMode, Pin, ReplicaClass, Workload
 from planner.sources.draft import Draft
 from planner.sources.eligibility import NodeFinder
 from planner.sources.inventory.schema import WorkloadEntry
-from planner.sources.replicas import desired, is_scalable, scaled
+from planner.sources.replicas import is_scalable, scaled, specified
 from planner.sources.yaml_dialect import boolean_words
 
 _LOCATED = {
@@ -62,7 +62,7 @@ def add_entry(
     uncounted = workload.kind in _KEEP_LIVE_COUNT and "replicas" not in workload.field_sources
     if replicas is None and uncounted and entry.current and is_scalable(workload):
         replicas = sum(entry.current.values())  # as beside a dump, a manifest that names no number keeps it
-    if replicas is not None and replicas != desired(workload) - workload.rollout_surge:
+    if replicas is not None and replicas != specified(workload):
         workload = scaled(workload, replicas)
     classes = workload.classes
     if entry.current is not None:
